@@ -1,0 +1,120 @@
+"""How a spec hashes to its id, and how it is written down and read back."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property
+from typing import Any, ClassVar
+
+_TYPES: dict[str, type["Value"]] = {}
+
+
+def unhashed(default: Any) -> Any:
+    """A field that says where or how, not what: it enters neither the id nor the record."""
+    return field(default=default, compare=False, metadata={"hashed": False})
+
+
+@dataclass(frozen=True)
+class Value:
+    """A frozen part of a spec. Its class name and field names are part of the stored format."""
+
+    def __init_subclass__(cls) -> None:
+        _TYPES[cls.__name__] = cls
+
+
+@dataclass(frozen=True)
+class Spec(Value):
+    """Describes one folder of the store."""
+
+    kind: ClassVar[str]
+    revision: ClassVar[int] = 1  # raised when the code gives other numbers for the same spec
+
+    @cached_property
+    def id(self) -> str:
+        return digest([self.revision, _encode_fields(self, defaults=False, hints=False)])
+
+    @cached_property
+    def needs(self) -> tuple["Spec", ...]:
+        """The specs that must be built first."""
+        return tuple({spec.id: spec for spec in _nested(self)}.values())
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@cache
+def _fields(cls: type) -> list[tuple[str, Any, bool]]:
+    return [(f.name, f.default, f.metadata.get("hashed", True)) for f in fields(cls)]
+
+
+def _nested(value: Any) -> Iterator[Spec]:
+    parts = value if isinstance(value, tuple) else [getattr(value, name) for name, *_ in _fields(type(value))]
+    for part in parts:
+        if isinstance(part, Spec):
+            yield part
+        elif isinstance(part, Value | tuple):
+            yield from _nested(part)
+
+
+def _encode_fields(value: Value, defaults: bool, hints: bool) -> dict[str, Any]:
+    encoded = {"type": type(value).__name__}
+    for name, default, hashed in _fields(type(value)):
+        content = getattr(value, name)
+        if (hashed or hints) and (defaults or content != default):
+            encoded[name] = _encode(content, defaults, hints)
+    return encoded
+
+
+def _encode(value: Any, defaults: bool, hints: bool) -> Any:
+    if isinstance(value, Spec):
+        return {"id": value.id}
+    if isinstance(value, Value):
+        return _encode_fields(value, defaults, hints)
+    if isinstance(value, tuple):
+        return [_encode(item, defaults, hints) for item in value]
+    if isinstance(value, float) and value.is_integer() and not defaults:
+        return int(value)  # 4 and 4.0 are one value
+    return value
+
+
+def describe(spec: Spec) -> dict[str, Any]:
+    """The spec as its record shows it: every hashed field, and other specs by id."""
+    return _encode_fields(spec, defaults=True, hints=False)
+
+
+def closure(specs: Iterable[Spec]) -> list[Spec]:
+    """The specs and all that they need, each once and after its needs."""
+    found: dict[str, Spec] = {}
+
+    def visit(spec: Spec) -> None:
+        if spec.id not in found:
+            for need in spec.needs:
+                visit(need)
+            found[spec.id] = spec
+
+    for spec in specs:
+        visit(spec)
+    return list(found.values())
+
+
+def dump(specs: Iterable[Spec]) -> dict[str, Any]:
+    return {spec.id: _encode_fields(spec, defaults=True, hints=True) for spec in closure(specs)}
+
+
+def restore(dumped: dict[str, Any]) -> dict[str, Spec]:
+    specs: dict[str, Spec] = {}
+
+    def decode(value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(map(decode, value))
+        if not isinstance(value, dict):
+            return value
+        if "type" not in value:
+            return specs[value["id"]]
+        return _TYPES[value["type"]](**{key: decode(item) for key, item in value.items() if key != "type"})
+
+    for spec_id, value in dumped.items():
+        specs[spec_id] = decode(value)
+    return specs

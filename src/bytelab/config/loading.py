@@ -1,0 +1,135 @@
+"""From a preset's name or a file to a validated config."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from bytelab.config.schema import Config
+from bytelab.config.yaml_reader import read_yaml
+from bytelab.errors import UserError, unknown
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the workflow and the presets; a checkout has them at its top.
+ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
+DEFAULT_PRESET = "quick"
+# An entry of these tables is one thing: half of one corpus or arm merged into another would be nonsense.
+_WHOLE_ENTRIES = {"corpora", "arms", "parallel", "morphology", "lexical_decision", "published"}
+
+
+def presets() -> dict[str, Path]:
+    return {path.stem: path for path in (ROOT / "config").glob("*.yaml")}
+
+
+def _locate(source: str, beside: Path) -> Path:
+    if source in presets():
+        return presets()[source]
+    for path in (beside / source, Path(source)):
+        if path.is_file():
+            return path
+    if "." in source or "/" in source:
+        raise UserError(f"There is no config file {source}. Check the path.")
+    raise unknown("preset", source, presets())
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any], path: tuple[str, ...] = ()) -> dict[str, Any]:
+    merged = dict(base)
+    is_table = bool(path) and path[-1] in _WHOLE_ENTRIES
+    for key, value in changes.items():
+        if value is None and path == ("studies",):
+            continue  # `simulation:` alone lists the study
+        if value is None and (is_table or path[-2:] == ("scaling", "subwords")):
+            if key not in base:
+                raise unknown("entry to remove", key, base, ".".join(path))
+            del merged[key]
+        elif isinstance(value, Mapping) and isinstance(base.get(key), Mapping) and not is_table:
+            merged[key] = _merge(base[key], value, (*path, key))
+        else:
+            merged[key] = value
+    return merged
+
+
+def _resolve(content: Mapping[str, Any], beside: Path, chain: Sequence[Path]) -> tuple[dict[str, Any], Any]:
+    """The merged settings, with those of unlisted studies kept for a later file, and the studies to run."""
+    own = dict(content)
+    parent = own.pop("extends", DEFAULT_PRESET)
+    if isinstance(own.get("studies"), list):
+        own["studies"] = dict.fromkeys(map(str, own["studies"]))
+    listed = list(own["studies"]) if isinstance(own.get("studies"), Mapping) else None
+    if parent is None:
+        return own, listed
+    path = _locate(str(parent), beside).resolve()
+    if path in chain:
+        raise UserError(f"{path} extends itself. Let one of the files extend a preset.")
+    base, inherited = _resolve(_read(path), path.parent, [*chain, path])
+    return _merge(base, own), inherited if listed is None else listed
+
+
+def _read(path: Path) -> dict[str, Any]:
+    # Without a name of its own, a file would overwrite the results of the one that it extends.
+    return {"name": path.stem, **read_yaml(path)}
+
+
+def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections(argument)
+
+
+def _valid_keys(location: Sequence[Any]) -> list[str]:
+    section: type[BaseModel] = Config
+    for key in location:
+        if key in section.model_fields:
+            section = next(_sections(section.model_fields[key].annotation), section)
+    return list(section.model_fields)
+
+
+def explain(error: ValidationError, prefix: str = "") -> str:
+    """pydantic's findings, one to a line, each with its path."""
+    lines = []
+    for problem in error.errors():
+        location = [part for part in problem["loc"] if part != "[key]"]
+        where = ".".join(map(str, [prefix, *location] if prefix else location))
+        if problem["type"] == "extra_forbidden":
+            lines.append(str(unknown("key", location[-1], _valid_keys(location[:-1]), where)))
+        elif problem["type"] == "missing":
+            lines.append(f"{where}: this key is required.")
+        elif problem["type"] == "value_error":
+            lines.append(f"{where}: {problem['ctx']['error']}.".removeprefix(": "))
+        else:
+            lines.append(f"{where}: {problem['msg']}, not {str(problem['input'])[:80]!r}.")
+    return "\n".join(lines)
+
+
+def from_mapping(content: Mapping[str, Any], beside: Path = Path(), chain: Sequence[Path] = ()) -> Config:
+    settings, listed = _resolve(content, beside, chain)
+    if isinstance(settings.get("studies"), Mapping):
+        settings["studies"] = {name: settings["studies"].get(name) or {} for name in listed or ()}
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as error:
+        raise UserError(explain(error)) from None
+
+
+def load_config(source: str | Path = DEFAULT_PRESET) -> Config:
+    path = _locate(str(source), Path()).resolve()
+    return from_mapping(_read(path), path.parent, [path])
+
+
+def from_snakemake(config: Mapping[str, Any], files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
+    """Read `--configfile`s again, since Snakemake's YAML parser has the faults that ours avoids."""
+    if not files:
+        return from_mapping(config)
+    content: dict[str, Any] = {}
+    for file in files:
+        content = _merge(content, _read(Path(file))) if content else _read(Path(file))
+    return from_mapping(_merge(content, overrides), Path(files[-1]).parent)
+
+
+def snapshot(config: Config) -> str:
+    """A config file that needs no other. JSON is YAML too."""
+    content = config.model_dump(mode="json", exclude_defaults=True)
+    return json.dumps({"extends": None, **content}, indent=1, ensure_ascii=False) + "\n"

@@ -1,0 +1,1 @@
+"""From sources of text to the byte store."""

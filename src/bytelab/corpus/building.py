@@ -1,0 +1,162 @@
+"""Builds a corpus: drop duplicates, split by source document, cut long documents, shuffle.
+
+The text waits in a spool file and its index in SQLite, so memory does not grow with the corpus.
+Hashes of the content give the order, so file names and their order do not matter.
+"""
+
+import hashlib
+import json
+import sqlite3
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import IO
+
+from bytelab.config.specs import SPLITS, CorpusSpec
+from bytelab.corpus.documents import Document, read_documents
+from bytelab.errors import UserError
+from bytelab.store import Record, Store
+
+MIN_DOCUMENTS = 10
+MIN_BYTES = 1000
+MAX_HELD_OUT_SHARE = 0.25
+_BREAKS = (b"\n\n", b"\n", b". ", b" ")
+
+
+def _source_documents(spec: CorpusSpec, store: Store, changes: Counter[str]) -> Iterator[Document]:
+    if spec.download and spec.member:
+        with zipfile.ZipFile(store.file(spec.download)) as wheel:
+            for article in json.loads(wheel.read(spec.member)).values():
+                yield [article["extract"].encode()]
+        return
+    for source in [spec.download] if spec.download else spec.files:
+        yield from read_documents(store.file(source), spec.reading, changes)
+
+
+def _spool(documents: Iterator[Document], spool: IO[bytes], index: sqlite3.Connection, changes: Counter[str]) -> None:
+    end = 0
+    for document in documents:
+        hasher, size, blank = hashlib.blake2b(digest_size=16), 0, True
+        for block in document:
+            hasher.update(block)
+            size += spool.write(block)
+            blank = blank and not block.strip()
+        if blank:
+            changes["empty documents dropped"] += 1
+        elif not index.execute(
+            "insert or ignore into documents values (?, ?, ?, 'train')", (hasher.digest(), end, size)
+        ).rowcount:
+            changes["duplicate documents dropped"] += 1
+        end += size
+
+
+def _hold_out_documents(index: sqlite3.Connection, wanted_bytes: float, limit_bytes: float) -> bool:
+    """Give whole documents to the test and tuning splits, if that fills them without starving training."""
+    for split in ("test", "tune"):
+        size = 0
+        for key, length in index.execute("select hash, size from documents where split = 'train' order by hash"):
+            if size + length <= limit_bytes:
+                index.execute("update documents set split = ? where hash = ?", (split, key))
+                size += length
+            if size >= wanted_bytes:
+                break
+        else:
+            index.execute("update documents set split = 'train'")
+            return False
+    return True
+
+
+def cut_point(window: bytes, limit: int) -> int:
+    """Where a piece of at most `limit` bytes ends: at a paragraph, else a line, a sentence, a word, a character."""
+    if len(window) <= limit:
+        return len(window)
+    for mark in _BREAKS:
+        if (found := window.rfind(mark, limit // 8, limit)) >= 0:
+            return found + len(mark)
+    return next(end for end in range(limit, 0, -1) if window[end] & 0xC0 != 0x80)
+
+
+def _pieces(spool: IO[bytes], start: int, size: int, limit: int) -> Iterator[tuple[int, bytes]]:
+    end = start + size
+    while start < end:
+        spool.seek(start)
+        window = spool.read(min(limit + 1, end - start))
+        piece = window[: cut_point(window, limit)]
+        yield start, piece
+        start += len(piece)
+
+
+def _cut(spec: CorpusSpec, spool: IO[bytes], index: sqlite3.Connection, changes: Counter[str]) -> str:
+    """Fill the table of pieces, and say how they were split."""
+    count, total = index.execute("select count(*), coalesce(sum(size), 0) from documents").fetchone()
+    if total < MIN_BYTES:
+        raise UserError(f"The corpus has {total:,} bytes of text, and needs {MIN_BYTES:,}. Add more text.")
+    wanted = min(spec.held_out_share * total, spec.max_held_out_bytes)
+    whole = count >= MIN_DOCUMENTS and _hold_out_documents(index, wanted, MAX_HELD_OUT_SHARE * total)
+    limit = spec.document_bytes if whole else int(max(16, min(spec.document_bytes, wanted / 2)))
+    position = 0
+    for start, size, split in index.execute("select start, size, split from documents order by hash"):
+        changes["long documents cut"] += size > limit
+        for piece_start, piece in _pieces(spool, start, size, limit):
+            if not whole:
+                left = total - position
+                split = "test" if left <= wanted else "tune" if left <= 2 * wanted else "train"
+            key = hashlib.blake2b(piece, digest_size=16).digest()
+            index.execute("insert into pieces values (?, ?, ?, ?)", (key, SPLITS.index(split), piece_start, len(piece)))
+            position += len(piece)
+    index.execute("create index by_split on pieces (split, hash)")
+    for later, earlier in ((1, 0), (2, 0), (2, 1)):
+        changes["held-out passages dropped as copies from another split"] += index.execute(
+            "delete from pieces as p where split = ? and exists "
+            "(select 1 from pieces where split = ? and hash = p.hash)",
+            (later, earlier),
+        ).rowcount
+    return "by document" if whole else "into contiguous parts, for want of documents"
+
+
+def _write(
+    spec: CorpusSpec, spool: IO[bytes], index: sqlite3.Connection, folder: Path, changes: Counter[str]
+) -> Record:
+    splits: Record = {}
+    documents = position = 0
+    with (folder / "text.bin").open("wb") as text, (folder / "offsets.bin").open("wb") as offsets:
+        offsets.write(bytes(8))
+        for number, split in enumerate(SPLITS):
+            first_document, first_byte, source_bytes = documents, position, 0
+            for start, size in index.execute("select start, size from pieces where split = ? order by hash", (number,)):
+                if split == "train" and spec.max_train_bytes and source_bytes >= spec.max_train_bytes:
+                    changes["training bytes over max_train_bytes dropped"] += size
+                    continue
+                spool.seek(start)
+                piece = spool.read(size)
+                position += text.write(piece.decode("latin-1").encode("utf-16-le") if spec.doubled else piece)
+                offsets.write(position.to_bytes(8, "little"))
+                documents += 1
+                source_bytes += size
+            if documents == first_document:
+                raise UserError(
+                    f"No {split} text is left once copies of other splits' passages are dropped. "
+                    "Use text that repeats itself less."
+                )
+            splits[split] = {"document_range": [first_document, documents], "bytes": position - first_byte}
+    return splits
+
+
+def build_corpus(spec: CorpusSpec, store: Store, folder: Path) -> Record:
+    changes: Counter[str] = Counter()
+    spool_path, index_path = folder / "spool", folder / "index"
+    with spool_path.open("w+b") as spool, closing(sqlite3.connect(index_path)) as index:
+        index.executescript("""
+            pragma journal_mode = off; pragma synchronous = off; pragma cache_size = -100000;
+            create table documents (hash primary key, start, size, split) without rowid;
+            create table pieces (hash, split, start, size);
+        """)
+        _spool(_source_documents(spec, store, changes), spool, index, changes)
+        split = _cut(spec, spool, index, changes)
+        splits = _write(spec, spool, index, folder, changes)
+        sources = dict(index.execute("select split, count(*) from documents group by split"))
+    spool_path.unlink()
+    index_path.unlink()
+    return {"split": split, "splits": splits, "source_documents": sum(sources.values()), "changes": dict(+changes)}

@@ -1,0 +1,61 @@
+"""Documents as one array of bytes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from bytelab.config.specs import CorpusSpec
+from bytelab.store import Store
+
+
+def mapped(path: Path, dtype: str) -> np.ndarray:
+    """A read-only array over a raw little-endian file."""
+    return np.asarray(np.memmap(path, dtype, mode="r")) if path.stat().st_size else np.empty(0, dtype)
+
+
+@dataclass(frozen=True)
+class Text:
+    """Document i is `data[offsets[i]:offsets[i + 1]]`. Nothing stands between documents."""
+
+    data: np.ndarray  # uint8 [bytes]
+    offsets: np.ndarray  # int64 [documents + 1]
+
+    @classmethod
+    def of(cls, documents: Iterable[str | bytes]) -> Self:
+        if isinstance(documents, str | bytes):
+            documents = [documents]
+        encoded = [d.encode() if isinstance(d, str) else d for d in documents]
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)], dtype=np.int64))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[bytes]:
+        bounds = self.offsets.tolist()
+        return (self.data[start:end].tobytes() for start, end in zip(bounds, bounds[1:], strict=False))
+
+    def documents(self, first: int, stop: int) -> "Text":
+        offsets = self.offsets[first : stop + 1]
+        return Text(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def head(self, size_bytes: int) -> "Text":
+        """The fewest leading documents that hold `size_bytes`. A stored split is shuffled, so it is a sample."""
+        return self.documents(0, min(int(np.searchsorted(self.offsets, size_bytes)), len(self)))
+
+    def chunks(self, size_bytes: int) -> Iterator[tuple[int, "Text"]]:
+        """Runs of whole documents of about that size, each with its first byte's position."""
+        first = 0
+        while first < len(self):
+            stop = int(np.searchsorted(self.offsets, self.offsets[first] + size_bytes))
+            stop = min(max(stop, first + 1), len(self))
+            yield int(self.offsets[first]), self.documents(first, stop)
+            first = stop
+
+
+def load_text(store: Store, corpus: CorpusSpec, split: str) -> Text:
+    folder = store.folder(corpus)
+    whole = Text(mapped(folder / "text.bin", "u1"), mapped(folder / "offsets.bin", "<i8"))
+    return whole.documents(*store.require(corpus)["splits"][split]["document_range"])

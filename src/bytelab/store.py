@@ -1,0 +1,100 @@
+"""The store: one folder per spec, found by id and shared by every config."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from bytelab.config.identity import Spec, describe
+from bytelab.config.plugins import unchanged_path
+from bytelab.config.specs import DownloadSpec, LocalFile
+from bytelab.errors import UserError
+from bytelab.files import read_json, require_format, write_json
+
+FORMAT = 1
+RECORD = "record.json"
+SEAL = "sizes.json"
+Record = dict[str, Any]
+
+_FOLDERS = {"corpus": "corpora", "vocabulary": "vocabularies", "entropy": "entropies", "parity": "parities"}
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    def folder(self, spec: Spec) -> Path:
+        return self.root / _FOLDERS.get(spec.kind, spec.kind + "s") / spec.id
+
+    def scratch(self, spec: Spec) -> Path:
+        """Checkpoints and progress. It outlives a failed job, and goes once the record is there."""
+        return self.root / "unfinished" / spec.id
+
+    def damage(self, spec: Spec) -> str | None:
+        """What is wrong with a folder that has a record: a file lost or of the wrong size."""
+        folder = self.folder(spec)
+        try:
+            sizes = read_json(folder / SEAL)
+        except (OSError, ValueError):
+            return f"{folder / SEAL} is missing or cut short" if (folder / RECORD).exists() else None
+        for name, size in sizes.items():
+            try:
+                if (found := os.stat(folder / name).st_size) != size:
+                    return f"{folder / name} has {found:,} bytes instead of {size:,}"
+            except FileNotFoundError:
+                return f"{folder / name} is missing"
+        return None
+
+    def has(self, spec: Spec) -> bool:
+        return (self.folder(spec) / RECORD).exists() and self.damage(spec) is None
+
+    def record(self, spec: Spec) -> Record | None:
+        if not self.has(spec):
+            return None
+        record = read_json(self.folder(spec) / RECORD)
+        require_format(record["format"], FORMAT, self.folder(spec))
+        return record
+
+    def require(self, spec: Spec) -> Record:
+        if (record := self.record(spec)) is None:
+            problem = self.damage(spec) or f"{self.folder(spec)} is not built"
+            raise UserError(f"{problem}. Run the workflow again to build it.")
+        return record
+
+    def file(self, source: LocalFile | DownloadSpec) -> Path:
+        if isinstance(source, LocalFile):
+            return unchanged_path(source)
+        return self.folder(source) / self.require(source)["file"]
+
+    def lock(self, spec: Spec) -> FileLock:
+        """Held by the one writer. The system frees it when its holder dies."""
+        (self.root / "locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / "locks" / spec.id)
+
+    @contextmanager
+    def building(self, spec: Spec) -> Iterator[tuple[Path, Record]]:
+        """An empty folder and a record to fill; both appear in the store at once, or not at all."""
+        staging = self.scratch(spec) / "staging"
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir(parents=True)
+        record = {"format": FORMAT, "id": spec.id, "kind": spec.kind, "spec": describe(spec)}
+        try:
+            yield staging, record
+            write_json(staging / RECORD, record)
+            for path in staging.iterdir():
+                with path.open("rb") as written:
+                    os.fsync(written.fileno())
+            write_json(staging / SEAL, {path.name: path.stat().st_size for path in sorted(staging.iterdir())})
+        except BaseException:
+            shutil.rmtree(staging, ignore_errors=True)
+            raise
+        folder = self.folder(spec)
+        folder.parent.mkdir(exist_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        staging.rename(folder)
+        shutil.rmtree(self.scratch(spec), ignore_errors=True)
