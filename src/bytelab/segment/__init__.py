@@ -1,0 +1,1 @@
+"""Vocabularies, and the ways to split text with or without one."""

@@ -1,0 +1,36 @@
+"""Where the pieces of a text start. Models, patchers, priors and scores all read this one type."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bytelab.config.specs import SegmentationSpec
+from bytelab.corpus.text import Text, mapped
+from bytelab.store import Store
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """A piece runs to the next one's start. Every document that has bytes starts a piece."""
+
+    starts: np.ndarray  # int64 [pieces], positions in the text, ascending
+    ids: np.ndarray | None = None  # int32 [pieces]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def document_offsets(self, text: Text) -> np.ndarray:
+        """For each document its first piece, and last the number of pieces in the text."""
+        return np.searchsorted(self.starts, text.offsets)
+
+    def pieces(self, text: Text) -> list[list[bytes]]:
+        pieces = list(Text(text.data, np.append(self.starts, len(text.data))))
+        first = self.document_offsets(text).tolist()
+        return [pieces[start:stop] for start, stop in zip(first, first[1:], strict=False)]
+
+
+def load_segmentation(store: Store, spec: SegmentationSpec, split: str) -> Segmentation:
+    store.require(spec)
+    ids = store.folder(spec) / f"{split}.ids.bin"
+    starts = mapped(store.folder(spec) / f"{split}.starts.bin", "<i8")
+    return Segmentation(starts, mapped(ids, "<i4") if ids.exists() else None)
