@@ -1,0 +1,51 @@
+"""What the interventions that read boundary flags share: a head that predicts each flag, to pay for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bytelab.interventions.hooks import Batch, Intervention, Pieces, Prediction, Sizes, Weight, Weights
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class ReadsFlags(Intervention):
+    pay: bool = True
+
+    uses_boundaries = True
+    reads_ahead = True
+
+    @property
+    def can_pay(self) -> bool:
+        return self.pay
+
+    def paid_flags(self, pieces: Pieces) -> Tensor:
+        return pieces.target_starts
+
+    def weights(self, sizes: Sizes) -> dict[str, Weight]:
+        if not sizes.pays:
+            return {}
+        per_byte = (256, sizes.width)
+        return {
+            "mixer": Weight((sizes.width, sizes.width), sizes.width**-0.5),
+            "byte_shift": Weight(per_byte, 0.5),
+            "byte_readout": Weight(per_byte),
+            "shared_readout": Weight((sizes.width,)),
+        }
+
+    def flops(self, sizes: Sizes) -> float:
+        return 2 * sizes.width**2 * sizes.pays
+
+    def charge(self, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
+        """A weak head would overcharge, so each byte has its own readout, after a hidden layer that sees the byte."""
+        import torch.nn.functional as F
+
+        assert batch.pieces
+        byte, hidden = batch.per_position(batch.targets), prediction.hidden
+        features = hidden + F.silu(hidden @ weights["mixer"] + F.embedding(byte, weights["byte_shift"]))
+        logits = (features * (F.embedding(byte, weights["byte_readout"]) + weights["shared_readout"])).sum(-1)
+        flags = batch.per_position(self.paid_flags(batch.pieces))
+        return F.binary_cross_entropy_with_logits(logits.float(), flags.float(), reduction="none")

@@ -1,0 +1,106 @@
+"""What an intervention can change. Subclass `Intervention` as a frozen dataclass whose fields are its options."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """An intervention's boundaries over a batch. Every tensor is [rows, bytes]."""
+
+    input_starts: Tensor  # the input byte starts a piece
+    input_ends: Tensor
+    target_starts: Tensor
+    target_ends: Tensor
+    next_ids: Tensor  # the first piece that starts at the target byte or after it; zero without a vocabulary
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Tensor  # [rows, bytes]: the byte before each target, or 256 at the start of a document
+    targets: Tensor  # [rows, bytes]
+    bytes_per_position: int = 1
+    pieces: Pieces | None = None  # for an intervention that uses boundaries
+
+    def per_position(self, values: Tensor) -> Tensor:
+        """[rows, bytes] → [rows, positions]. The two differ only while an intervention pools bytes."""
+        return values[:, self.bytes_per_position - 1 :: self.bytes_per_position]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    hidden: Tensor  # [rows, positions, width]
+    logits: Tensor  # [rows, positions, 256]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    width: int
+    subwords: int  # in the vocabulary behind the boundaries, or zero
+    pays: bool  # whether `charge` will be called in this run
+
+
+@dataclass(frozen=True)
+class Weight:
+    """A parameter to create. It starts from a normal distribution, or from zero."""
+
+    shape: tuple[int, ...]
+    deviation: float = 0.0
+
+
+Weights = Mapping[str, "Tensor"]
+
+
+@dataclass(frozen=True)
+class Intervention:
+    """Override only the hooks you need. Keep no state outside `weights`, or a run cannot resume."""
+
+    revision: ClassVar[int] = 1  # of a built-in one; a user's is identified by its source
+    uses_boundaries: ClassVar[bool] = False  # gets `batch.pieces`, and the option `boundaries`
+    uses_subword_ids: ClassVar[bool] = False
+    reads_ahead: ClassVar[bool] = False  # its inputs depend on later text, if its boundaries (when it has any) do
+    training_only: ClassVar[bool] = False  # never on in evaluation
+    default_until: ClassVar[float] = 1.0
+    order: ClassVar[int] = 0  # hooks of a higher order run later
+
+    @property
+    def bytes_per_position(self) -> int:
+        """Above one, rows hold that many times the bytes, and `embed` must pool them."""
+        return 1
+
+    @property
+    def can_pay(self) -> bool:
+        return type(self).charge is not Intervention.charge
+
+    def weights(self, sizes: Sizes) -> dict[str, Weight]:
+        return {}
+
+    def flops(self, sizes: Sizes) -> float:
+        """Forward FLOPs of its matrix products, per position."""
+        return 0
+
+    def batch(self, batch: Batch) -> Batch:
+        """Change the inputs or the targets. Evaluation always scores the true targets."""
+        return batch
+
+    def embed(self, x: Tensor, batch: Batch, weights: Weights) -> Tensor:
+        """x [rows, bytes, width]."""
+        return x
+
+    def positions(self, positions: Tensor, batch: Batch) -> Tensor:
+        """positions [rows or 1, positions], for the rotary embedding."""
+        return positions
+
+    def loss(self, loss: Tensor, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
+        """The scalar training loss: at first, the mean nats per target."""
+        return loss
+
+    def charge(self, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
+        """Nats [rows, positions] to send, after each target byte, the flag about it that the model will read."""
+        raise NotImplementedError

@@ -1,0 +1,22 @@
+"""H4: knowing where a subword starts helps. Add an embedding for "this byte starts a subword"."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bytelab.interventions.flags import ReadsFlags
+from bytelab.interventions.hooks import Batch, Sizes, Weight, Weights
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class StartFlags(ReadsFlags):
+    def weights(self, sizes: Sizes) -> dict[str, Weight]:
+        return {"flag": Weight((sizes.width,)), **super().weights(sizes)}
+
+    def embed(self, x: Tensor, batch: Batch, weights: Weights) -> Tensor:
+        assert batch.pieces
+        return x + batch.pieces.input_starts[..., None] * weights["flag"]

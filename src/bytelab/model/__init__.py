@@ -1,0 +1,1 @@
+"""The models. `counts` and `ladder` import no torch."""

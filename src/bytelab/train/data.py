@@ -1,0 +1,147 @@
+"""Rows of text for training and evaluation.
+
+Every target is a symbol of the text. A document's first one has a start marker as its input, and no separator
+is ever predicted, so the sum of the losses is a code length for the text alone.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bytelab.config.specs import RunSpec
+from bytelab.corpus.text import Text, load_text
+from bytelab.errors import UserError
+from bytelab.segment.segmentation import Segmentation, load_segmentation
+from bytelab.store import Store
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One split as a run reads it."""
+
+    text: Text
+    start_marker: int
+    tokens: Segmentation | None = None
+    patches: Segmentation | None = None
+    boundaries: tuple[Segmentation | None, ...] = ()  # one per intervention
+
+    @property
+    def symbols(self) -> np.ndarray:
+        return self.text.data if self.tokens is None or self.tokens.ids is None else self.tokens.ids
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Of the documents, in symbols."""
+        return self.text.offsets if self.tokens is None else self.tokens.document_offsets(self.text)
+
+    def byte_position(self, index: np.ndarray) -> np.ndarray:
+        if self.tokens is None:
+            return index
+        return np.where(index < len(self.tokens), self.tokens.starts.take(index, mode="clip"), len(self.text.data))
+
+    def gather(self, index: np.ndarray, opens_document: np.ndarray) -> Arrays:
+        """Everything that the model reads in order to predict the symbols at `index`."""
+        previous = self.symbols[index - 1].astype(np.int64)
+        arrays = {
+            "inputs": np.where(opens_document, self.start_marker, previous),
+            "targets": self.symbols[index].astype(np.int64),
+        }
+        if self.patches is not None:
+            starts = self.patches.starts
+            arrays["patch_ends"] = starts[np.searchsorted(starts, index, "right") - 1] == index
+        for number, segmentation in enumerate(self.boundaries):
+            if segmentation is not None:
+                flags = self._flags(segmentation, index, opens_document)
+                arrays |= {f"{number}.{name}": values for name, values in flags.items()}
+        return arrays
+
+    def _flags(self, segmentation: Segmentation, index: np.ndarray, opens_document: np.ndarray) -> Arrays:
+        starts, ids = segmentation.starts, segmentation.ids
+        piece = np.searchsorted(starts, index, "right") - 1
+        begins = starts[piece] == index
+        following = np.where(piece + 1 < len(starts), starts.take(piece + 1, mode="clip"), len(self.text.data))
+        return {
+            "input_starts": (starts[piece - begins] == index - 1) & ~opens_document,
+            "input_ends": begins,
+            "target_starts": begins,
+            "target_ends": following == index + 1,
+            "next_ids": np.zeros_like(index)
+            if ids is None
+            else ids.take(piece + ~begins, mode="clip").astype(np.int64),
+        }
+
+
+def load_source(spec: RunSpec, store: Store, split: str) -> Source:
+    own = spec.segmentation and load_segmentation(store, spec.segmentation, split)
+    if spec.segmentation and spec.family == "subword" and not store.require(spec.segmentation)["lossless"]:
+        raise UserError("This tokenizer loses text, so a loss over its ids is no code length. Use a byte-level one.")
+    if spec.segmentation and spec.family == "latent" and not spec.segmentation.causal:
+        raise UserError("Subword boundaries depend on later bytes, so they would leak as patches. Use entropy patches.")
+    return Source(
+        load_text(store, spec.corpus, split),
+        spec.model.symbols,
+        tokens=own if spec.family == "subword" else None,
+        patches=own if spec.family == "latent" else None,
+        boundaries=tuple(i.boundaries and load_segmentation(store, i.boundaries, split) for i in spec.interventions),
+    )
+
+
+class Lanes:
+    """The training order. The seed shuffles the documents, and each row reads its own stretch of them.
+
+    Runs with one seed so read the same text in the same order, whatever their symbols and however fast they go.
+    """
+
+    def __init__(self, source: Source, rows: int, seed: int) -> None:
+        self.source = source
+        order = np.random.default_rng(seed).permutation(len(source.text))
+        self._document_starts = source.offsets[order]
+        self._offsets = np.concatenate([[0], np.cumsum(np.diff(source.offsets)[order])])
+        byte_offsets = np.concatenate([[0], np.cumsum(np.diff(source.text.offsets)[order])])
+        lane_bytes = np.arange(rows) * byte_offsets[-1] // rows
+        document = np.searchsorted(byte_offsets, lane_bytes, "right") - 1
+        at = source.text.offsets[order][document] + lane_bytes - byte_offsets[document]
+        symbol = at if source.tokens is None else np.searchsorted(source.tokens.starts, at)
+        self._lane_starts = self._offsets[document] + symbol - self._document_starts[document]
+
+    def read(self, cursor: int, steps: int, length: int, rows: slice = slice(None)) -> tuple[Arrays, np.ndarray]:
+        """Arrays [steps, rows, length] from `cursor` symbols into each lane, and the bytes of each step."""
+        place = (self._lane_starts[rows, None] + cursor + np.arange(steps * length)) % self._offsets[-1]
+        document = np.searchsorted(self._offsets, place, "right") - 1
+        within = place - self._offsets[document]
+        index = self._document_starts[document] + within
+
+        def by_step(values: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(values.reshape(-1, steps, length).swapaxes(0, 1))
+
+        sizes = self.source.byte_position(index + 1) - self.source.byte_position(index)
+        arrays = self.source.gather(index, within == 0)
+        return {name: by_step(values) for name, values in arrays.items()}, by_step(sizes).sum((1, 2))
+
+
+def _window_bounds(source: Source, documents: int, context_bytes: int, positions: int) -> np.ndarray:
+    total = int(source.offsets[documents])
+    if source.tokens is None:
+        return np.append(np.arange(0, total, context_bytes), total)
+    starts, bounds = source.tokens.starts, [0]
+    while (first := bounds[-1]) < total:
+        bounds.append(min(int(np.searchsorted(starts, starts[first] + context_bytes)), first + positions, total))
+    return np.array(bounds)
+
+
+def windows(
+    source: Source, documents: int, context_bytes: int, positions: int, rows: int
+) -> Iterator[tuple[Arrays, np.ndarray]]:
+    """Batches that hold each symbol of the leading documents once, and each one's document (-1 for padding)."""
+    bounds = _window_bounds(source, documents, context_bytes, positions)
+    length = positions if source.tokens is None else int(np.diff(bounds).max(initial=1))
+    for first in range(0, len(bounds) - 1, rows):
+        starts, ends = bounds[:-1][first : first + rows, None], bounds[1:][first : first + rows, None]
+        index = np.minimum(starts + np.arange(length), ends - 1)
+        document = np.searchsorted(source.offsets, index, "right") - 1
+        arrays = source.gather(index, source.offsets[document] == index)
+        yield arrays, np.where(starts + np.arange(length) < ends, document, -1)

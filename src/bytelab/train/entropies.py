@@ -1,0 +1,66 @@
+"""A trained byte model's entropy and surprisal at every byte."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from bytelab.config.specs import SPLITS, EntropySpec
+from bytelab.corpus.text import Text, load_text
+from bytelab.errors import UserError
+from bytelab.model.counts import PASSES, row_flops
+from bytelab.store import Record, Store
+from bytelab.train.checkpoints import load_tensors
+from bytelab.train.data import Source
+from bytelab.train.device import Device
+from bytelab.train.evaluation import BATCH_POSITIONS
+from bytelab.train.learner import Learner
+from bytelab.train.run import WEIGHTS
+
+OVERLAP_SHARE = 4  # a quarter of each window is context only: a byte without any would always look surprising
+
+
+@torch.no_grad()
+def byte_bits(
+    learner: Learner, text: Text, context_bytes: int, device: Device, rows: int | None = None
+) -> Iterator[np.ndarray]:
+    """Arrays [2, bytes] of entropy and surprisal, in order. Windows are fixed by position, not by the batch."""
+    source, size = Source(text, learner.model.head.out_features), len(text.data)
+    overlap = context_bytes // OVERLAP_SHARE
+    stride = context_bytes - overlap
+    rows = rows or max(1, BATCH_POSITIONS * (64 if device.is_gpu else 1) // context_bytes)
+    for first in range(0, size, rows * stride):
+        starts = np.arange(first, min(first + rows * stride, size), stride)
+        index = np.clip(starts[:, None] + np.arange(-overlap, stride), 0, size - 1)
+        opens = text.offsets[np.searchsorted(text.offsets, index, "right") - 1] == index
+        tensors = device.tensors(source.gather(index, opens))
+        with device.autocast():
+            log_p = learner.predict(tensors, ())[0].logits[:, overlap:].float().log_softmax(-1)
+        entropy = -(log_p.exp() * log_p).sum(-1)
+        surprisal = -log_p.gather(-1, tensors["targets"][:, overlap:, None])[..., 0]
+        yield (torch.stack([entropy, surprisal]).flatten(1)[:, : size - first] / math.log(2)).cpu().numpy()
+
+
+def store_entropies(spec: EntropySpec, store: Store, folder: Path, device_name: str) -> Record:
+    run, trained = spec.run, store.require(spec.run)
+    if trained["status"] != "done":
+        raise UserError(f"The entropy model (run {run.id}) diverged. Lower entropy_model.learning_rate.")
+    device, learner = Device(device_name, run.precision), Learner(run)
+    learner.load_state_dict(load_tensors(store.folder(run) / WEIGHTS)[0])
+    learner.to(device.name)
+    size = 0
+    for split in SPLITS:
+        text = load_text(store, run.corpus, split)
+        size += len(text.data)
+        with (
+            (folder / f"{split}.entropy.bin").open("wb") as entropies,
+            (folder / f"{split}.surprisal.bin").open("wb") as surprisals,
+        ):
+            for bits in byte_bits(learner, text, run.context_bytes, device):
+                entropies.write(bits[0].astype("<f4").tobytes())
+                surprisals.write(bits[1].astype("<f4").tobytes())
+    rows = size / (run.context_bytes - run.context_bytes // OVERLAP_SHARE)
+    scoring = rows * row_flops(run.model, run.context_bytes).total / PASSES
+    return {"training_flops": trained["flops"], "scoring_flops": scoring, "bpb": trained["bpb"]}
