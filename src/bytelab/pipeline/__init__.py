@@ -1,0 +1,1 @@
+"""Between Snakemake and the package: groups specs into tasks, and carries them out."""

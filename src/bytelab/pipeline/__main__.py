@@ -1,0 +1,60 @@
+"""The steps that the workflow's rules call. Each also runs by hand: `python -m bytelab.pipeline --help`."""
+
+import argparse
+import logging
+import sys
+from pathlib import Path
+
+from bytelab.config.identity import restore
+from bytelab.errors import UserError
+from bytelab.files import read_json
+from bytelab.pipeline.building import Setting, build_all
+from bytelab.pipeline.layout import Layout
+from bytelab.store import Store
+
+log = logging.getLogger("bytelab")
+
+
+def _build(task_file: Path, log_file: Path | None) -> int:
+    task = read_json(task_file)
+    specs = restore(task["specs"])
+    setting = Setting(Store(Path(task["store"])), task["device"], task["checkpoint_seconds"])
+    failures = build_all([specs[spec_id] for spec_id in task["build"]], setting, log_file)
+    return 0 if not failures else 2 if all(isinstance(error, UserError) for error in failures) else 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m bytelab.pipeline")
+    parser.add_argument("step", choices=["build", "analyse", "draw", "report"])
+    parser.add_argument("path", type=Path, help="a task's file for build, and results/NAME for the others")
+    parser.add_argument("study", nargs="?")
+    parser.add_argument("--log", type=Path, help="also append the messages to this file")
+    arguments = parser.parse_args()
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.StreamHandler())
+    if arguments.log:
+        log.addHandler(logging.FileHandler(arguments.log, encoding="utf-8"))
+    try:
+        if arguments.step == "build":
+            return _build(arguments.path, arguments.log)
+        from bytelab.pipeline import results
+
+        layout = Layout(arguments.path)
+        if arguments.step == "analyse":
+            results.collect(layout, arguments.study)
+            results.analyse(layout, arguments.study)
+        elif arguments.step == "draw":
+            results.draw(layout, arguments.study)
+        else:
+            results.report(layout)
+    except UserError as error:
+        log.error("%s", error)
+        return 2
+    except Exception:
+        log.exception("%s failed", arguments.step)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,107 @@
+"""What a spec will take, estimated from the spec alone. The figures are cautious, since a scheduler enforces them."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from bytelab.config import specs
+from bytelab.config.identity import Spec
+from bytelab.model.counts import PASSES, expected_bytes, row_flops, shape_of, total_parameters
+from bytelab.reading import COMPRESSED_SUFFIXES
+from bytelab.studies.planning import Planner
+from bytelab.studies.sources import WIKIPEDIA_BYTES
+
+_FLOPS_PER_SECOND = {"cpu": 40e9, "cuda": 150e12}
+_SECONDS_PER_POSITION = {"cpu": 8e-6, "cuda": 5e-8}
+_START_SECONDS = {"cpu": 2, "cuda": 60}
+_TEXT_BYTES_PER_SECOND = 2e6
+_UNKNOWN_BYTES = 1 << 30
+BASE_MEMORY_MB = 2000
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    memory_mb: int = BASE_MEMORY_MB
+    disk_bytes: float = 0
+    flops: float = 0
+    text_bytes: float = 0  # that a run reads
+    gpus: int = 0
+
+
+class Costs:
+    def __init__(self, planner: Planner) -> None:
+        self.planner, self.device = planner, planner.config.training.device
+        self._known: dict[str, Cost] = {}
+        self._train_bytes: dict[str, float | None] = {}
+        self._rates: dict[str | None, float] = {}
+
+    def train_bytes(self, corpus: specs.CorpusSpec) -> float | None:
+        """Measured if the corpus is built; otherwise a guess, or None for a URL."""
+        if corpus.id not in self._train_bytes:
+            record = self.planner.store.record(corpus)
+            self._train_bytes[corpus.id] = record["splits"]["train"]["bytes"] if record else _guess_train_bytes(corpus)
+        return self._train_bytes[corpus.id]
+
+    def _rate(self, segmentation: specs.SegmentationSpec | None) -> float:
+        key = segmentation.id if segmentation else None
+        if key not in self._rates:
+            self._rates[key] = self.planner.rate(segmentation)
+        return self._rates[key]
+
+    def of(self, spec: Spec) -> Cost:
+        if spec.id not in self._known:
+            self._known[spec.id] = self._estimate(spec)
+        return self._known[spec.id]
+
+    def run(self, spec: specs.RunSpec, rate: float) -> Cost:
+        shape, parameters = shape_of(spec, rate), total_parameters(spec.model)
+        rows = shape.steps * spec.batch_rows
+        passes = 2 if spec.model.local else 1
+        seconds = rows * (shape.flops.total + shape.padding_flops) / _FLOPS_PER_SECOND[self.device]
+        seconds += rows * shape.positions * passes * _SECONDS_PER_POSITION[self.device] + _START_SECONDS[self.device]
+        model, on_gpu = spec.model, self.device == "cuda"
+        activations = spec.batch_rows * shape.positions * (30 * model.layers * model.width + 4 * model.symbols) * 4
+        memory = 16 * parameters + (6e9 if on_gpu else activations)
+        flops, text = rows * shape.flops.total, expected_bytes(spec, shape)
+        return Cost(seconds, BASE_MEMORY_MB + math.ceil(memory / 1e6), 4 * parameters, flops, text, int(on_gpu))
+
+    def _estimate(self, spec: Spec) -> Cost:
+        if isinstance(spec, specs.RunSpec):
+            return self.run(spec, self._rate(spec.segmentation))
+        corpus = spec.run.corpus if isinstance(spec, specs.EntropySpec) else getattr(spec, "corpus", spec)
+        size = self.train_bytes(corpus) or _UNKNOWN_BYTES if isinstance(corpus, specs.CorpusSpec) else 0
+        match spec:
+            case specs.DownloadSpec():
+                return Cost(60, disk_bytes=(spec.max_bytes or 15e6) / 3)
+            case specs.CorpusSpec():
+                return Cost(size / _TEXT_BYTES_PER_SECOND, disk_bytes=size)
+            case specs.SegmentationSpec():
+                return Cost(size / _TEXT_BYTES_PER_SECOND, disk_bytes=12 * size / self._rate(spec))
+            case specs.EntropySpec():
+                flops = (
+                    2 * size * row_flops(spec.run.model, spec.run.context_bytes).total / PASSES / spec.run.context_bytes
+                )
+                seconds = flops / _FLOPS_PER_SECOND[self.device] + size * _SECONDS_PER_POSITION[self.device]
+                return Cost(seconds, 2 * BASE_MEMORY_MB, 8 * size, gpus=int(self.device == "cuda"))
+            case specs.VocabularySpec():
+                megabytes = min(size, spec.sample_bytes) / 1e6
+                seconds = 60 + 30 * megabytes if spec.builder.name in ("sage", "optimal") else 10 + megabytes
+                return Cost(seconds, BASE_MEMORY_MB + math.ceil(100 * megabytes), 60 * spec.size)
+        return Cost(2 + min(size, 200e6) / 2e7, 2 * BASE_MEMORY_MB)
+
+
+def _guess_train_bytes(corpus: specs.CorpusSpec) -> float | None:
+    size: float | None
+    if corpus.member:
+        size = next(known for language, known in WIKIPEDIA_BYTES.items() if f"_{language}-" in corpus.member)
+    elif corpus.download:
+        size = corpus.download.max_bytes
+    else:
+        paths = [Path(file.path) for file in corpus.files]
+        packed = {*COMPRESSED_SUFFIXES, ".parquet"}
+        size = sum(path.stat().st_size * (3.5 if path.suffix.lower() in packed else 1) for path in paths)
+    if size is None:
+        return corpus.max_train_bytes
+    size -= 2 * min(corpus.held_out_share * size, corpus.max_held_out_bytes)
+    return min(size, corpus.max_train_bytes or size) * (2 if corpus.doubled else 1)

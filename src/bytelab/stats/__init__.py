@@ -1,0 +1,1 @@
+"""Statistics on arrays and data frames. Nothing here knows a study."""

@@ -1,0 +1,1 @@
+"""Ways to split text with a given vocabulary (Uzan et al., arXiv 2403.01289)."""

@@ -1,0 +1,117 @@
+"""What every study's plan is made with.
+
+A plan is a list of rounds. A round may depend on the records of earlier ones; while those are missing it holds
+its best guess, so that a whole plan can be costed before anything runs.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from bytelab.config.identity import Spec
+from bytelab.config.parts import builder_part, method_part, own_method, supports
+from bytelab.config.schema import Config, Models, Resource, SmallModel
+from bytelab.config.specs import (
+    CorpusSpec,
+    DownloadSpec,
+    EntropySpec,
+    LocalFile,
+    ModelSpec,
+    Optimizer,
+    RunSpec,
+    SegmentationSpec,
+    VocabularySpec,
+)
+from bytelab.errors import UserError, unknown
+from bytelab.model.ladder import model_at
+from bytelab.store import Store
+from bytelab.studies import sources
+
+GUESSED_SUBWORD_BYTES = 3.5
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A spec, and what its study calls it. Labels never enter an id."""
+
+    spec: Spec
+    labels: dict[str, Any]
+
+
+Round = list[Entry]
+
+
+class Planner:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.store = Store(Path(config.store))
+        self.cache = self.store.root / "cache"
+        self.corpora: dict[str, CorpusSpec] = {}
+        self.guessed_rates: dict[str, float] = {}  # by segmentation id, until the rate is measured
+
+    def corpus(self, name: str, where: str) -> CorpusSpec:
+        if name not in self.config.corpora:
+            raise unknown("corpus", name, self.config.corpora, where)
+        if name not in self.corpora:
+            self.corpora[name] = sources.corpus_spec(self.config.corpora[name], f"corpora.{name}", self.cache)
+        return self.corpora[name]
+
+    def language(self, corpus: str) -> str:
+        return self.config.corpora[corpus].language
+
+    def resource(self, resource: Resource, where: str) -> LocalFile | DownloadSpec:
+        return sources.resource_spec(resource, where, self.cache)
+
+    def vocabulary(self, corpus: CorpusSpec, builder: str, size: int, where: str, **options: Any) -> VocabularySpec:
+        if builder == "entropy" and "entropies" not in options:
+            raise UserError(f"{where}: the entropy builder needs a byte model, which only the optimal study trains.")
+        if builder == "wordpiece" and size < 512:
+            raise UserError(f"{where}: WordPiece holds each byte twice. Ask for 512 tokens or more.")
+        fields = {key: options.pop(key) for key in ("sample_bytes", "entropies") if key in options}
+        return VocabularySpec(builder_part(builder, where, **options), corpus, size, **fields)
+
+    def subwords(
+        self, corpus: CorpusSpec, vocabulary: VocabularySpec, method: str | None, where: str
+    ) -> SegmentationSpec:
+        builder = vocabulary.builder.name
+        part = None if method in (None, own_method(builder)) else method_part(method or "", where)
+        if part and not supports(builder, part.name):
+            raise UserError(f"{where}: a {builder} vocabulary cannot be split by {method}. Try {own_method(builder)}.")
+        return SegmentationSpec(corpus, "vocabulary", vocabulary, part)
+
+    def run(self, corpus: CorpusSpec, model: ModelSpec, learning_rate: float, **fields: Any) -> RunSpec:
+        training = self.config.training
+        return RunSpec(
+            corpus,
+            model,
+            Optimizer(learning_rate, training.weight_decay, training.warmup_share, training.decay_share),
+            eval_bytes=training.eval_bytes,
+            precision=training.precision or ("bf16" if training.device == "cuda" else "fp32"),
+            curve_points=training.curve_points,
+            **fields,
+        )
+
+    def small_run(self, corpus: CorpusSpec, small: SmallModel, seed: int = 0) -> RunSpec:
+        model = model_at(small.scale, self.config.training.width_per_scale)
+        shapes = {"context_bytes": small.context_bytes, "batch_rows": small.batch_rows, "steps": small.steps}
+        return self.run(corpus, model, small.learning_rate, seed=seed, **shapes)
+
+    def subword_runs(self, tokens: SegmentationSpec, models: Models, labels: dict[str, Any]) -> Round:
+        """The same model for the same FLOPs, over these tokens."""
+        entries = []
+        for seed in models.seeds:
+            run = self.small_run(tokens.corpus, models, seed)
+            run = replace(run, model=replace(run.model, symbols=models.size), segmentation=tokens)
+            entries.append(Entry(run, {"role": "model", **labels, "seed": seed}))
+        return entries
+
+    def entropies(self, corpus: CorpusSpec, small: SmallModel) -> EntropySpec:
+        return EntropySpec(self.small_run(corpus, small))
+
+    def rate(self, segmentation: SegmentationSpec | None) -> float:
+        """Bytes per piece: measured if the segmentation is built, else a guess."""
+        if segmentation is None:
+            return 1.0
+        if record := self.store.record(segmentation):
+            return record["splits"]["train"]["bytes_per_piece"]
+        return segmentation.rate or self.guessed_rates.get(segmentation.id, GUESSED_SUBWORD_BYTES)

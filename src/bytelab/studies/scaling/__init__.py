@@ -1,0 +1,1 @@
+"""The compute-optimal compression rate (Limisiewicz et al., arXiv 2605.01188)."""

@@ -1,0 +1,155 @@
+"""IsoFLOP curves over budget, rate and size. Later rounds add a size where a curve's minimum is not bracketed."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from bytelab.config.schema import Scaling
+from bytelab.config.specs import BYTE_VALUES, CorpusSpec, ParitySpec, RunSpec, SegmentationSpec
+from bytelab.errors import UserError, unknown
+from bytelab.model.counts import expected_bytes, shape_of, trunk_parameters
+from bytelab.model.ladder import latent_at, model_at
+from bytelab.stats.isoflop import vertex
+from bytelab.studies.planning import Entry, Planner, Round
+
+WHERE = "studies.scaling"
+MIN_STEPS = 60  # rounding to whole steps then misses the budget by under 1%
+DOUBLED = "-x2"
+
+
+@dataclass
+class Curve:
+    """One budget and one segmentation: a run for every affordable size, of which a stretch is chosen."""
+
+    runs: list[RunSpec]
+    labels: dict[str, Any]
+    chosen: range
+
+    def entries(self, indices: range | list[int], extension: int) -> Round:
+        return [Entry(self.runs[index], {"role": "grid", **self.labels, "extension": extension}) for index in indices]
+
+
+def _curve(
+    settings: Scaling, planner: Planner, pieces: SegmentationSpec, symbols: int | None, labels: dict[str, Any]
+) -> Curve:
+    """`symbols` is a subword model's output size, or None for a latent model."""
+    step, runs, distances = planner.config.training.width_per_scale, [], []
+    for scale in sorted(settings.scales):
+        model = (
+            model_at(scale, step, symbols) if symbols else latent_at(scale, step, settings.local, settings.window_bytes)
+        )
+        if runs and model == runs[-1].model:
+            continue
+        learning_rate = settings.learning_rate * math.sqrt((settings.rate_width or model.width) / model.width)
+        run = planner.run(
+            pieces.corpus,
+            model,
+            float(f"{learning_rate:.3g}"),
+            context_bytes=settings.context_bytes,
+            batch_rows=settings.batch_rows,
+            seed=settings.seed,
+            budget_flops=labels["flops"],
+            segmentation=pieces,
+        )
+        # By the nominal rate: the plan must not change once the real one is measured.
+        shape = shape_of(run, labels["compression"])
+        if shape.steps >= MIN_STEPS:
+            runs.append(run)
+            distances.append(
+                math.log(expected_bytes(run, shape) / trunk_parameters(model) / settings.bytes_per_parameter)
+            )
+    if len(runs) < 3:
+        raise UserError(
+            f"{WHERE}: {labels['flops']:g} FLOPs buy {MIN_STEPS} steps for only {len(runs)} of the scales, and a curve "
+            "needs 3. Add smaller scales, lower batch_rows, or raise the budget."
+        )
+    count = min(settings.sizes_per_curve, len(runs))
+    first = min(range(len(runs) - count + 1), key=lambda at: abs(sum(distances[at : at + count])))
+    return Curve(runs, labels, range(first, first + count))
+
+
+def _extend(curve: Curve, planner: Planner) -> list[int]:
+    """The next size on the open side, if the curve is finished, unbracketed and not at the ladder's end."""
+    records = [planner.store.record(curve.runs[index]) for index in curve.chosen]
+    done = [record for record in records if record and record["status"] == "done"]
+    if None in records or not done:
+        return []
+    side = vertex(np.log([r["bytes"] for r in done]), np.array([r["bpb"] for r in done])).open_side
+    added = curve.chosen.start - 1 if side == "more bytes" else curve.chosen.stop
+    if side is None or not 0 <= added < len(curve.runs):
+        return []
+    curve.chosen = range(min(added, curve.chosen.start), max(added + 1, curve.chosen.stop))
+    return [added]
+
+
+def _latent_grids(settings: Scaling, planner: Planner) -> Iterator[tuple[str, str, CorpusSpec, float, float]]:
+    home, language = planner.corpus(settings.corpus, f"{WHERE}.corpus"), planner.language(settings.corpus)
+    for budget, rate in product(settings.budgets, settings.rates):
+        yield settings.corpus, language, home, budget, rate
+    if not (others := settings.languages):
+        return
+    corpora = {language: (settings.corpus, home)}
+    for name in others.corpora:
+        corpus = planner.corpus(name, f"{WHERE}.languages.corpora")
+        if corpora.setdefault(planner.language(name), (name, corpus))[0] != name:
+            raise UserError(f"{WHERE}.languages.corpora: {name} repeats a language. Give each corpus its own.")
+    if others.doubled:
+        corpora[language + DOUBLED] = (settings.corpus, replace(home, doubled=True))
+    for (tongue, (name, corpus)), rate in product(corpora.items(), others.rates):
+        if not (corpus is home and others.budget in settings.budgets and rate in settings.rates):
+            yield name, tongue, corpus, others.budget, rate
+
+
+def _parities(settings: Scaling, planner: Planner) -> Round:
+    parallel = settings.languages.parallel if settings.languages else {}
+    language, where = planner.language(settings.corpus), f"{WHERE}.languages.parallel"
+    if parallel and language not in parallel:
+        raise unknown("language", language, parallel, f"{where} needs the main corpus's language")
+    texts = {name: planner.resource(resource, f"{where}.{name}") for name, resource in parallel.items()}
+    return [
+        Entry(ParitySpec(text, texts[language]), {"role": "parity", "language": name}) for name, text in texts.items()
+    ]
+
+
+def plan(settings: Scaling, planner: Planner) -> list[Round]:
+    curves, extras = [], {}
+    for name, language, corpus, budget, rate in _latent_grids(settings, planner):
+        patches = SegmentationSpec(corpus, "stride", rate=rate)
+        if settings.patches == "entropy" and rate > 1:  # at one byte a patch there is nothing to choose
+            entropies = planner.entropies(corpus, settings.entropy_model)
+            patches = replace(patches, rule="entropy", entropies=entropies)
+            extras[entropies.id] = Entry(entropies, {"role": "entropies", "language": language})
+        labels = {
+            "corpus": name,
+            "language": language,
+            "variant": settings.patches,
+            "flops": budget,
+            "compression": rate,
+        }
+        curves.append(_curve(settings, planner, patches, None, labels))
+    home = planner.corpus(settings.corpus, f"{WHERE}.corpus")
+    for (name, variant), budget in product(settings.subwords.items(), settings.subword_budgets):
+        where = f"{WHERE}.subwords.{name}"
+        usable = max(BYTE_VALUES + 1, round(variant.size * (1 - variant.masked)))
+        tokens = planner.subwords(home, planner.vocabulary(home, variant.builder, usable, where), None, where)
+        planner.guessed_rates[tokens.id] = variant.expected_rate
+        labels = {
+            "corpus": settings.corpus,
+            "language": planner.language(settings.corpus),
+            "variant": name,
+            "flops": budget,
+        }
+        is_bpe = variant.builder == "bpe" and not variant.masked
+        labels |= {"compression": variant.expected_rate, "is_bpe": is_bpe}
+        curves.append(_curve(settings, planner, tokens, variant.size, labels))
+    if not curves:
+        raise UserError(f"{WHERE}: there is nothing to train. Give rates, or subwords and subword_budgets.")
+    first = [entry for curve in curves for entry in curve.entries(curve.chosen, 0)]
+    rounds = [[*first, *extras.values(), *_parities(settings, planner)]]
+    for extension in range(1, settings.extensions + 1):
+        rounds.append([entry for curve in curves for entry in curve.entries(_extend(curve, planner), extension)])
+    return rounds

@@ -1,0 +1,1 @@
+"""Each supposed benefit of subwords, given to a byte model (Gigant et al., arXiv 2604.27263)."""

@@ -1,0 +1,1 @@
+"""Bytes per token against vocabulary size and language."""

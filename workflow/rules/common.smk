@@ -1,0 +1,25 @@
+from snakemake.settings.types import DeploymentMethod
+
+ENVIRONMENT = "../../envs/conda.yaml"
+STEP = project.step_command(in_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method)
+
+
+def task_file(kind):
+    return lambda wildcards: layout.task(kind, wildcards.task)
+
+
+def needs(kind):
+    # Ids say what is out of date, so times are ignored.
+    return lambda wildcards: [ancient(receipt) for receipt in project.needs(kind, wildcards.task)]
+
+
+def study_inputs(wildcards):
+    return project.study_inputs(wildcards.study, lambda task: checkpoints.plan_round.get(task=task))
+
+
+def study_code(*patterns):
+    return lambda wildcards: project.sources(*(pattern.format(study=wildcards.study) for pattern in patterns))
+
+
+def results_folder(wildcards):
+    return layout.root

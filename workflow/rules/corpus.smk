@@ -1,0 +1,36 @@
+rule download:
+    """Local, since compute nodes often have no internet."""
+    input:
+        needs("download"),
+    output:
+        touch(layout.receipt("download", "{task}")),
+    log:
+        layout.log("download", "{task}"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+        task=task_file("download"),
+    shell:
+        "exec {params.step:q} build {params.task:q} --log {log:q}"
+
+
+rule corpus:
+    """Decode, deduplicate and split text into a byte store."""
+    input:
+        needs("corpus"),
+    output:
+        touch(layout.receipt("corpus", "{task}")),
+    log:
+        layout.log("corpus", "{task}"),
+    conda:
+        ENVIRONMENT
+    resources:
+        runtime=project.resource("corpus", "runtime"),
+        mem_mb=project.resource("corpus", "mem_mb"),
+    params:
+        step=STEP,
+        task=task_file("corpus"),
+    shell:
+        "exec {params.step:q} build {params.task:q} --log {log:q}"
