@@ -35,6 +35,10 @@ rule all:
         layout.root / "report.html",
 
 
+onerror:
+    project.partial_report()
+
+
 include: "workflow/rules/common.smk"
 include: "workflow/rules/corpus.smk"
 include: "workflow/rules/tokenize.smk"

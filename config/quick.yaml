@@ -58,3 +58,29 @@ studies:
     learning_rate: 8e-3
     rate_width: 48
     entropy_model: {scale: 1, steps: 600, context_bytes: 32, batch_rows: 32, learning_rate: 1.2e-2}
+
+  inference:
+    corpora: [wikipedia-en, wikipedia-fr]
+    builders: [bpe, wordpiece, unigram, sage]
+    sizes: [1024, 2048, 8192]
+    methods: [longest-prefix, longest-suffix, longest-token, least-tokens, merges, dropout, likelihood]
+    sample_bytes: 1_500_000
+    models:
+      size: 1024
+      methods: [least-tokens]
+      seeds: [0]
+      scale: 1.5
+      steps: 300
+      context_bytes: 64
+      batch_rows: 16
+      learning_rate: 8e-3
+
+  optimal:
+    corpus: wikipedia-en
+    builders: [optimal, bpe, greedtok, entropy]
+    sizes: [1024, 2048, 8192]
+    sample_bytes: 1_500_000
+    rounds: 6
+    gap: 0.001
+    entropy_model: {scale: 1, steps: 600, context_bytes: 32, batch_rows: 32, learning_rate: 1.2e-2}
+    models: {size: 1024, seeds: [0, 1, 2], scale: 1, steps: 300, context_bytes: 64, batch_rows: 16, learning_rate: 8e-3}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 
@@ -24,18 +24,29 @@ Record = dict[str, Any]
 _FOLDERS = {"corpus": "corpora", "vocabulary": "vocabularies", "entropy": "entropies", "parity": "parities"}
 
 
+class Key(NamedTuple):
+    """Enough to find a folder without its spec."""
+
+    kind: str
+    id: str
+
+
 @dataclass(frozen=True)
 class Store:
     root: Path
 
-    def folder(self, spec: Spec) -> Path:
+    def folder(self, spec: Spec | Key) -> Path:
         return self.root / _FOLDERS.get(spec.kind, spec.kind + "s") / spec.id
 
-    def scratch(self, spec: Spec) -> Path:
+    def scratch(self, spec: Spec | Key) -> Path:
         """Checkpoints and progress. It outlives a failed job, and goes once the record is there."""
         return self.root / "unfinished" / spec.id
 
-    def damage(self, spec: Spec) -> str | None:
+    def contents(self) -> list[Path]:
+        """Every spec's folder, finished or not."""
+        return sorted(path for path in self.root.glob("*/" + "[0-9a-f]" * 16) if path.is_dir())
+
+    def damage(self, spec: Spec | Key) -> str | None:
         """What is wrong with a folder that has a record: a file lost or of the wrong size."""
         folder = self.folder(spec)
         try:
@@ -50,10 +61,10 @@ class Store:
                 return f"{folder / name} is missing"
         return None
 
-    def has(self, spec: Spec) -> bool:
+    def has(self, spec: Spec | Key) -> bool:
         return (self.folder(spec) / RECORD).exists() and self.damage(spec) is None
 
-    def record(self, spec: Spec) -> Record | None:
+    def record(self, spec: Spec | Key) -> Record | None:
         if not self.has(spec):
             return None
         record = read_json(self.folder(spec) / RECORD)
@@ -71,7 +82,7 @@ class Store:
             return unchanged_path(source)
         return self.folder(source) / self.require(source)["file"]
 
-    def lock(self, spec: Spec) -> FileLock:
+    def lock(self, spec: Spec | Key) -> FileLock:
         """Held by the one writer. The system frees it when its holder dies."""
         (self.root / "locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.root / "locks" / spec.id)

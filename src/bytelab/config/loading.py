@@ -133,3 +133,12 @@ def snapshot(config: Config) -> str:
     """A config file that needs no other. JSON is YAML too."""
     content = config.model_dump(mode="json", exclude_defaults=True)
     return json.dumps({"extends": None, **content}, indent=1, ensure_ascii=False) + "\n"
+
+
+def file_schema() -> dict[str, Any]:
+    """For a file, which may leave any key to the one that it extends."""
+    schema = Config.model_json_schema()
+    for section in [schema, *schema["$defs"].values()]:
+        section.pop("required", None)
+    schema["properties"]["extends"] = {"type": ["string", "null"], "default": DEFAULT_PRESET}
+    return schema

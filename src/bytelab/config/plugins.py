@@ -10,6 +10,8 @@ from bytelab.config.specs import LocalFile
 from bytelab.errors import UserError
 from bytelab.files import sha256_of
 
+_PREFIX = "bytelab_plugin_"
+
 
 def is_plugin(name: str) -> bool:
     return name.lower().endswith(".py")
@@ -23,8 +25,20 @@ def unchanged_path(file: LocalFile) -> Path:
     return path
 
 
+def describe_error(error: Exception, path: str) -> str:
+    """An error in a user's file, with the line of theirs that led to it."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == Path(path)]
+    return f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
+
+
+def forget_plugins() -> None:
+    """The next use loads them afresh, as a new process would."""
+    for name in [name for name in sys.modules if name.startswith(_PREFIX)]:
+        del sys.modules[name]
+
+
 def load_module(file: LocalFile) -> ModuleType:
-    name = f"bytelab_plugin_{file.sha256[:16]}"
+    name = _PREFIX + file.sha256[:16]
     if name not in sys.modules:
         path = unchanged_path(file)
         module = sys.modules[name] = ModuleType(name)  # dataclasses look their module up while it loads
@@ -34,9 +48,7 @@ def load_module(file: LocalFile) -> ModuleType:
             exec(compile(path.read_bytes(), str(path), "exec"), module.__dict__)
         except Exception as error:
             del sys.modules[name]
-            lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-            line = f", line {lines[-1]}" if lines else ""
-            raise UserError(f"{path}{line} does not load: {type(error).__name__}: {error}") from None
+            raise UserError(describe_error(error, str(path))) from None
     return sys.modules[name]
 
 

@@ -212,7 +212,7 @@ class Models(SmallModel):
 
 
 class InferenceModels(Models):
-    corpus: str
+    corpus: str | None = None  # the study's first
     methods: Annotated[Names, Field(min_length=1)]
 
 
@@ -231,7 +231,7 @@ class Optimal(Section):
     builders: Names
     sizes: Sizes
     sample_bytes: Count
-    rounds: Count
+    rounds: Annotated[int, Field(ge=1, le=30)]
     gap: Share
     entropy_model: SmallModel
     models: Models | None = None

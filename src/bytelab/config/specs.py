@@ -201,6 +201,7 @@ class CompressionSpec(Spec):
     kind = "compression"
     vocabulary: VocabularySpec
     other_domain: CorpusSpec | None = None
+    entropies: EntropySpec | None = None
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def _build(task_file: Path, log_file: Path | None) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bytelab.pipeline")
-    parser.add_argument("step", choices=["build", "analyse", "draw", "report"])
+    parser.add_argument("step", choices=["build", "analyse", "draw", "report", "partial"])
     parser.add_argument("path", type=Path, help="a task's file for build, and results/NAME for the others")
     parser.add_argument("study", nargs="?")
     parser.add_argument("--log", type=Path, help="also append the messages to this file")
@@ -45,6 +45,11 @@ def main() -> int:
             results.analyse(layout, arguments.study)
         elif arguments.step == "draw":
             results.draw(layout, arguments.study)
+        elif arguments.step == "partial":
+            results.rebuild(layout, from_store=True)
+            log.warning(
+                "Some jobs failed: `bytelab status` lists them. %s has what there is.", layout.root / "report.html"
+            )
         else:
             results.report(layout)
     except UserError as error:

@@ -10,6 +10,7 @@ from filelock import Timeout
 
 from bytelab.config import specs
 from bytelab.config.identity import Spec
+from bytelab.config.plugins import forget_plugins
 from bytelab.errors import UserError
 from bytelab.files import write_json
 from bytelab.store import Record, Store
@@ -84,6 +85,7 @@ def build(spec: Spec, setting: Setting, wait: bool = True) -> None:
         if damage := store.damage(spec):
             log.warning("%s; building it again", damage)
         (store.scratch(spec) / FAILURE).unlink(missing_ok=True)
+        forget_plugins()  # a result must not depend on what shared its process
         with store.building(spec) as (folder, record):
             record |= _compute(spec, setting, folder)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -52,7 +53,7 @@ class Project:
         return str(receipt)
 
     def _write_plan(self, study: str, entries: list[Entry]) -> None:
-        used = {spec.id for spec in closure(entry.spec for entry in entries)}
+        used = {spec.id: spec.kind for spec in closure(entry.spec for entry in entries)}
         corpora = [
             Entry(spec, {"role": "corpus", "corpus": name, "language": self.planner.language(name)})
             for name, spec in sorted(self.planner.corpora.items())
@@ -60,7 +61,11 @@ class Project:
         ]
         listed = [{"kind": e.spec.kind, "id": e.spec.id, "labels": e.labels} for e in [*corpora, *entries]]
         settings = getattr(self.config.studies, study).model_dump(mode="json")
-        plan = {"store": self.config.store, "settings": [settings, self.config.margin], "uses": sorted(used)}
+        plan = {
+            "store": self.config.store,
+            "settings": [settings, self.config.margin],
+            "uses": [[kind, spec_id] for spec_id, kind in used.items()],
+        }
         write_if_changed(self.layout.plan(study), json.dumps({**plan, "entries": listed}))
 
     def study_inputs(self, study: str, await_round: Callable[[str], Any]) -> list[str]:
@@ -100,6 +105,11 @@ class Project:
             }[name]
 
         return request
+
+    def partial_report(self) -> None:
+        """After a failure: a report of what there is, which says what is missing."""
+        if all(self.layout.plan(study).exists() for study in self.config.study_names):
+            subprocess.run([*self.step_command(in_conda=False), "partial", str(self.layout.root)])
 
     @staticmethod
     def step_command(in_conda: bool) -> list[str]:

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -177,17 +176,10 @@ class Encoder:
         offsets = np.cumsum([len(ids) for ids in all_ids])
         return Encoded(text, np.concatenate(all_ids), offsets, np.concatenate(all_starts))
 
-    @cached_property
-    def _ids_by_token(self) -> tuple[dict[bytes, int], dict[bytes, int]]:
-        """The tokens that may start a word, and those that may go on one."""
-        tokens, continuing = list(enumerate(self.vocabulary.tokens)), self.vocabulary.continuing
-        initial = {token: index for index, token in tokens if token and index not in (continuing or ())}
-        return initial, {token: index for index, token in tokens if index in continuing} if continuing else initial
-
     def _split_by_plugin(self, words: Text) -> tuple[np.ndarray, np.ndarray]:
         assert self.method.source
         split = load_function(self.method.source, "split", "(word, is_token) -> list[bytes]")
-        initial, inner = self._ids_by_token
+        initial, inner = self.vocabulary.ids_by_token
         ids: list[int] = []
         offsets = [0]
         for word in words:

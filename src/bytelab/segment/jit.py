@@ -6,6 +6,7 @@ import numba
 import numpy as np
 
 kernel: Any = numba.njit(cache=True, nogil=True)
+approximate: Any = numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
 inline: Any = numba.njit(cache=True, nogil=True, forceinline=True)
 
 

@@ -68,3 +68,10 @@ class Vocabulary:
     @cached_property
     def lengths(self) -> np.ndarray:
         return np.array([len(token) for token in self.tokens], np.int64)
+
+    @cached_property
+    def ids_by_token(self) -> tuple[dict[bytes, int], dict[bytes, int]]:
+        """The tokens that may start a word, and those that may go on one."""
+        tokens, continuing = list(enumerate(self.tokens)), self.continuing
+        initial = {token: index for index, token in tokens if token and index not in (continuing or ())}
+        return initial, {token: index for index, token in tokens if index in continuing} if continuing else initial

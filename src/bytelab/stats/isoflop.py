@@ -9,19 +9,18 @@ import numpy as np
 class Vertex:
     """Of a parabola of loss in ln(bytes)."""
 
-    log_bytes: float
-    loss: float
+    log_bytes: float  # NaN if it opens downward
     open_side: str | None  # "more bytes" or "fewer bytes" if the minimum is not among the runs
 
 
 def vertex(log_bytes: np.ndarray, losses: np.ndarray) -> Vertex:
     middle = log_bytes.mean()
-    x = log_bytes - middle
+    x, best = log_bytes - middle, np.nan
     if len(np.unique(x)) >= 3:
-        a, b, c = np.polyfit(x, losses, 2)
-        if a > 0 and x.min() <= -b / (2 * a) <= x.max():
-            return Vertex(float(middle - b / (2 * a)), float(c - b * b / (4 * a)), None)
-    return Vertex(np.nan, np.nan, "more bytes" if x @ losses < 0 else "fewer bytes")
+        a, b, _ = np.polyfit(x, losses, 2)
+        best = -b / (2 * a) if a > 0 else np.nan
+    side = "more bytes" if x @ losses < 0 else "fewer bytes"
+    return Vertex(float(middle + best), None if x.min() <= best <= x.max() else side)
 
 
 def quadratic_terms(x: np.ndarray, y: np.ndarray) -> np.ndarray:

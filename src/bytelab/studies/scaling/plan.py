@@ -122,6 +122,7 @@ def plan(settings: Scaling, planner: Planner) -> list[Round]:
         if settings.patches == "entropy" and rate > 1:  # at one byte a patch there is nothing to choose
             entropies = planner.entropies(corpus, settings.entropy_model)
             patches = replace(patches, rule="entropy", entropies=entropies)
+            extras[entropies.run.id] = Entry(entropies.run, {"role": "entropy model", "language": language})
             extras[entropies.id] = Entry(entropies, {"role": "entropies", "language": language})
         labels = {
             "corpus": name,

@@ -1,0 +1,38 @@
+"""The command line. Results go to standard output, progress to standard error, and a user's mistake exits 2."""
+
+import os
+import sys
+
+import typer
+
+from bytelab import __version__
+from bytelab.cli import laws, text, workflow
+from bytelab.errors import UserError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (
+    workflow.run, workflow.plan, workflow.status, workflow.report, workflow.clean, workflow.check, workflow.schema,
+    text.vocab, text.segment, text.score, text.certify, text.verify, laws.fit, laws.advise,
+):  # fmt: skip
+    app.command()(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version.")) -> None:
+    """Controlled experiments on what tokenization does to a language model."""
+
+
+def main() -> None:
+    try:
+        app()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

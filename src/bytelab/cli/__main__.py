@@ -1,0 +1,3 @@
+from bytelab.cli import main
+
+main()

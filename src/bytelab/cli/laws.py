@@ -1,0 +1,91 @@
+"""Commands that fit scaling laws to anyone's runs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bytelab.cli.output import AsJson, Encoding, interval, note, print_json
+from bytelab.errors import UserError, unknown
+
+if TYPE_CHECKING:
+    from bytelab.stats.scaling import Fits
+
+Strict = Annotated[bool, typer.Option("--strict", help="Leave out even a curve whose minimum is just past its runs.")]
+
+
+def _fits(path: Path, encoding: str | None, strict: bool) -> "Fits":
+    from bytelab.stats.scaling import REACH, fit_scaling
+    from bytelab.studies.scaling.runs_file import read_runs
+
+    runs, notes = read_runs(path, encoding)
+    fits = fit_scaling(runs, reach=0 if strict else REACH)
+    for line in [*notes, *fits.missing]:
+        note(line)
+    return fits
+
+
+def fit(runs: Path, as_json: AsJson = False, strict: Strict = False, encoding: Encoding = None) -> None:
+    """Fit scaling laws to a table with the columns flops, compression, bytes and bpb."""
+    from bytelab.stats.scaling import CONSTANTS
+
+    fits = _fits(runs, encoding, strict)
+    if as_json:
+        laws = [
+            {"family": law.family, "language": law.language, **{name: law[name] for name in CONSTANTS}}
+            | {"held_out": law.held_out, "missing": law.missing}
+            for law in fits.laws
+        ]
+        print_json({"laws": laws, "optima": fits.optima, "missing": fits.missing})
+        return
+    for law in fits.laws:
+        print(f"{law.family}, {law.language}: laws, with 95% intervals")
+        for name in CONSTANTS:
+            print(f"  {name:14} {interval(law[name])}")
+        if law.held_out:
+            print("  held out:", ", ".join(f"{name} {value:.3g}" for name, value in law.held_out.items()))
+    for each in fits.optima:
+        best = f"T* {interval(each.compression)}, bytes per parameter {interval(each.bytes_per_parameter)}"
+        print(
+            f"{each.family}, {each.language}, {each.flops:g} FLOPs: {best}{'; ' if each.missing else ''}{each.missing}"
+        )
+
+
+def advise(
+    flops: Annotated[float, typer.Option(help="The training budget.")],
+    runs: Annotated[Path | None, typer.Argument(help="Without it, the paper's constants are used.")] = None,
+    family: Annotated[str | None, typer.Option(help="Where there are several; latent if there is one.")] = None,
+    language: str | None = None,
+    as_json: AsJson = False,
+    strict: Strict = False,
+    encoding: Encoding = None,
+) -> None:
+    """Give the compression rate, model size and bytes for a budget."""
+    from bytelab.studies.scaling import advice
+
+    laws = _fits(runs, encoding, strict).laws if runs else advice.paper_laws()
+    if not laws:
+        raise UserError(f"{runs} gives no law. Add runs at more budgets.")
+    family = family or ("latent" if any(law.family == "latent" for law in laws) else None)
+    for what, wanted in (("family", family), ("language", language)):
+        found = {getattr(law, what) for law in laws}
+        if wanted is not None and wanted not in found:
+            raise unknown(what, wanted, found)
+        if wanted is None and len(found) > 1:
+            raise UserError(f"The runs give a law for each of {', '.join(sorted(found))}. Choose with --{what}.")
+        laws = [law for law in laws if wanted in (None, getattr(law, what))]
+    recipe = advice.advise(laws[0], flops) | {"source": str(runs or "Limisiewicz et al., arXiv 2605.01188")}
+    if as_json:
+        print_json(recipe)
+        return
+    print(f"{recipe['family']} model, {flops:g} FLOPs, from {recipe['source']}")
+    for name in ("compression", "parameters", "bytes", "bytes_per_parameter", "bpb"):
+        print(f"  {name:20} {interval(recipe[name])}")
+    fitted = "the budgets fitted, {:g} to {:g}".format(*recipe["fitted_flops"])
+    print(
+        f"This extrapolates {recipe['extrapolation']:.3g} times beyond {fitted}."
+        if recipe["extrapolation"] > 1
+        else f"This is within {fitted}."
+    )
+    if not recipe["rate_was_tried"]:
+        print("That rate lies outside those that were tried.")

@@ -1,0 +1,120 @@
+"""Commands about configs and their results."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bytelab.cli.output import AsJson, note, print_json, size
+from bytelab.errors import UserError
+
+Source = Annotated[str, typer.Argument(metavar="[PRESET or FILE]", show_default=False, help="The default is quick.")]
+
+
+def run(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[PRESET or FILE] [-- SNAKEMAKE ARGS]")] = None,
+) -> None:
+    """Run the workflow in the current folder."""
+    from bytelab.config.loading import DEFAULT_PRESET, load_config
+    from bytelab.pipeline.launch import launch
+    from bytelab.pipeline.project import Project
+
+    words = words or []
+    source = words.pop(0) if words and not words[0].startswith("-") else DEFAULT_PRESET
+    project = Project(load_config(source))
+    if code := launch(project, words):
+        raise typer.Exit(code)
+    if (page := project.layout.root / "report.html").exists():
+        print(page)
+
+
+def plan(source: Source = "quick", as_json: AsJson = False) -> None:
+    """Show the runs, FLOPs, bytes and disk that a config needs."""
+    from bytelab.config.loading import load_config
+    from bytelab.pipeline.overview import cost_plan
+    from bytelab.pipeline.project import Project
+
+    costs = cost_plan(Project(load_config(source)))
+    if as_json:
+        print_json(costs)
+    else:
+        for name, each in [*costs["studies"].items(), ("total", costs)]:
+            work = f"{each['flops']:.3g} FLOPs, {size(each['bytes'])} read, {size(each['disk_bytes'])} of disk"
+            print(f"{name}: {each['runs']:,} runs ({each['done']:,} done), {work}")
+            for row in each.get("grid", []):
+                cells = {
+                    k: " ".join(f"{x:g}" for x in v) if isinstance(v, list) else v for k, v in row.items() if v != []
+                }
+                print("   ", "; ".join(f"{k} {v:g}" if isinstance(v, float) else f"{k} {v}" for k, v in cells.items()))
+    for warning in costs["warnings"]:
+        note(f"warning: {warning}")
+
+
+def status() -> None:
+    """Show done, running and failed runs, with progress and each failure's log."""
+    from bytelab.pipeline.overview import layouts, standings
+
+    if not layouts():
+        print("Nothing has been run in this folder. Start with `bytelab run`.")
+    for layout in layouts():
+        print(layout.root)
+        for study, counts, notable in standings(layout):
+            print(f"  {study}: {', '.join(f'{count} {state}' for state, count in sorted(counts.items())) or 'no runs'}")
+            for each in notable:
+                print("   ", *filter(None, [each.state, *each.key, each.name and f"({each.name})", each.detail]))
+
+
+def report(folder: Annotated[Path, typer.Argument(help="Such as results/reference.")]) -> None:
+    """Rebuild a results folder's tables, figures and page from its records, without the corpus."""
+    from bytelab.pipeline.layout import Layout
+    from bytelab.pipeline.results import rebuild
+
+    if not Layout(folder).config.is_file():
+        raise UserError(f"{folder} has no config.json, so it is not a results folder. Give one like results/quick.")
+    rebuild(Layout(folder))
+    print(folder / "report.html")
+
+
+def clean(delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False) -> None:
+    """List what no config in results/ uses."""
+    from bytelab.pipeline.overview import remove, unused
+
+    folders = unused()
+    total = sum(file.stat().st_size for folder in folders for file in folder.rglob("*") if file.is_file())
+    for folder in folders:
+        print(folder)
+    if delete:
+        remove(folders)
+    hint = " `bytelab clean --delete` deletes them." if folders and not delete else ""
+    note(f"{len(folders)} folders, {size(total)}, {'deleted' if delete else 'unused'}.{hint}")
+
+
+def check(
+    file: Annotated[str, typer.Argument(metavar="FILE.py", help="Or the name of a built-in intervention.")],
+    options: Annotated[str, typer.Option(help='As JSON, like {"rate": 0.2}.')] = "{}",
+) -> None:
+    """Try an intervention: shapes, gradients, leaks and resuming."""
+    import json
+
+    from bytelab.interventions.registry import resolve
+
+    try:
+        given = dict(json.loads(options))
+    except (ValueError, TypeError, RecursionError):
+        raise UserError('--options must be a JSON object, like {"rate": 0.2}.') from None
+    part, traits = resolve(file, given, file, cache=None)
+    from bytelab.train.checking import check_intervention, tiny_spec
+
+    failed = []
+    for name, passed, finding in check_intervention(tiny_spec(part, traits)):
+        print(f"{'ok' if passed else 'FAILED':6} {name}: {finding}")
+        failed += [] if passed else [name]
+    if failed:
+        raise UserError(f"{file} failed on {' and '.join(failed)}.")
+
+
+def schema() -> None:
+    """Print the JSON Schema of a config file, for editors."""
+    from bytelab.config.loading import file_schema
+
+    print_json(file_schema())

@@ -1,0 +1,19 @@
+"""Bootstrap weights. They depend only on the number of units, so scores of two tokenizers are paired."""
+
+import numpy as np
+
+REPLICATES = 200
+MIN_UNITS = 5
+
+
+def weights(units: int, stream: int = 0) -> np.ndarray:
+    """[1 + replicates, units]: first the data as they are. Too few units get no replicates."""
+    if units < MIN_UNITS:
+        return np.vstack([np.ones(units), np.full((REPLICATES, units), np.nan)])
+    rng = np.random.default_rng(stream)
+    drawn = [np.bincount(rng.integers(units, size=units), minlength=units) for _ in range(REPLICATES)]
+    return np.vstack([np.ones(units), *drawn])
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top / np.where(bottom > 0, bottom, np.nan)

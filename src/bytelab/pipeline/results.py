@@ -1,0 +1,134 @@
+"""From records to tables, figures and the page. Only `collect` reads the store; nothing here trains."""
+
+import json
+import math
+import shutil
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bytelab import studies
+from bytelab.config.loading import load_config
+from bytelab.config.schema import Config
+from bytelab.files import read_json, require_format, write_json, write_text
+from bytelab.pipeline.layout import Layout
+from bytelab.report.page import Section, render
+from bytelab.stats.claims import Claim
+from bytelab.store import FORMAT, Key, Store
+from bytelab.studies.findings import Result, built, common_notes, runs_table
+from bytelab.studies.sources import WIKIPEDIA_CREDIT
+from bytelab.tables import read_own_table, write_table
+
+_FIRST_COLUMNS = ["study", "id", "role", "status", "bpb", "raw_bpb", "family"]
+
+
+def collect(layout: Layout, study: str) -> None:
+    """Copy the study's records out of the store, a line each, with their labels."""
+    plan = read_json(layout.plan(study))
+    store = Store(Path(plan["store"]))
+    lines = [entry | {"record": store.record(Key(entry["kind"], entry["id"]))} for entry in plan["entries"]]
+    write_text(layout.records(study), "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+
+
+def read_results(layout: Layout, study: str) -> list[Result]:
+    with layout.records(study).open(encoding="utf-8") as lines:
+        results = [Result(**json.loads(line)) for line in lines]
+    for result in results:
+        if result.record:
+            require_format(result.record["format"], FORMAT, layout.records(study))
+    return results
+
+
+def _emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def _provenance(results: list[Result]) -> list[str]:
+    lines = set()
+    for result in results:
+        if origin := (result.record or {}).get("provenance"):
+            versions = ", ".join(f"{name} {version}" for name, version in origin["versions"].items())
+            lines.add(f"trained on {origin['device']} at commit {origin['commit'] or 'unknown'}, with {versions}.")
+    return sorted(lines)
+
+
+def _without_nan(claim: Claim) -> dict[str, Any]:
+    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in asdict(claim).items()}
+
+
+def analyse(layout: Layout, study: str) -> None:
+    results = read_results(layout, study)
+    findings = studies.stage(study, "analysis").analyse(results, load_config(layout.config))
+    folder = _emptied(layout.tables(study))
+    for name, table in findings.tables.items():
+        if len(table):
+            write_table(table, folder / f"{name}.csv")
+    summary = {
+        "scale": findings.scale,
+        "paper_scale": findings.paper_scale,
+        "claims": [_without_nan(claim) for claim in findings.claims],
+        "notes": common_notes(results) + findings.notes,
+        "missing": sum(result.record is None for result in results),
+        "shown": findings.shown,
+        "provenance": _provenance(results),
+    }
+    write_json(layout.summary(study), summary)
+
+
+def draw(layout: Layout, study: str) -> None:
+    from bytelab.plot.style import save
+
+    folder = _emptied(layout.figures(study))
+    for name, plot in studies.stage(study, "figures").PLOTS.items():
+        if (table := layout.tables(study) / f"{name}.csv").exists():
+            save(plot, read_own_table(table), folder / name)
+
+
+def _section(layout: Layout, study: str) -> Section:
+    module, summary = studies.stage(study, "figures"), read_json(layout.summary(study))
+    figures = [(layout.figures(study) / f"{name}.svg", plot.caption) for name, plot in module.PLOTS.items()]
+    tables = [(name, layout.tables(study) / f"{name}.csv", caption) for name, caption in summary["shown"].items()]
+    return Section(
+        study,
+        module.TITLE,
+        summary,
+        [(path, caption) for path, caption in figures if path.exists()],
+        [(name, read_own_table(path), caption) for name, path, caption in tables if path.exists()],
+    )
+
+
+def _corpora(results: list[Result], config: Config) -> list[dict[str, Any]]:
+    rows = {}
+    for labels, record in built(results, "corpus"):
+        corpus = config.corpora[labels["corpus"]]
+        credit = corpus.credit or (WIKIPEDIA_CREDIT if corpus.wikipedia else "")
+        rows[labels["corpus"]] = {**record, "name": labels["corpus"], "credit": credit}
+    return list(rows.values())
+
+
+def report(layout: Layout) -> None:
+    config = load_config(layout.config)
+    results = {study: read_results(layout, study) for study in config.study_names}
+    sections = [_section(layout, study) for study in results]
+    claims = [{"study": section.name, **claim} for section in sections for claim in section.summary["claims"]]
+    write_table(pd.DataFrame(claims, columns=["study", *(f.name for f in fields(Claim))]), layout.root / "claims.csv")
+    runs = pd.concat([runs_table(each).assign(study=study) for study, each in results.items()])
+    write_table(
+        runs[[*_FIRST_COLUMNS, *(name for name in runs if name not in _FIRST_COLUMNS)]], layout.root / "runs.csv"
+    )
+    corpora = _corpora([result for each in results.values() for result in each], config)
+    write_text(layout.root / "report.html", render(config.name, config.margin, sections, corpora))
+
+
+def rebuild(layout: Layout, from_store: bool = False) -> None:
+    """Every table and figure and the page, from the folder's own records or from whatever the store has so far."""
+    for study in load_config(layout.config).study_names:
+        if from_store:
+            collect(layout, study)
+        analyse(layout, study)
+        draw(layout, study)
+    report(layout)

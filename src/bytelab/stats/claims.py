@@ -1,0 +1,65 @@
+"""Estimates with intervals, and the rules that turn them into verdicts."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+ALPHA = 0.05
+POWER = 0.8
+SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
+_DETECTABLE_HALF_WIDTHS = (1.960 + 0.842) / 1.960  # at that level and power, for a normal estimate
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """With a 95% interval. NaN is unknown, and decides nothing."""
+
+    estimate: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+
+    @classmethod
+    def exact(cls, value: float) -> Self:
+        return cls(value, value, value)
+
+    @classmethod
+    def of_draws(cls, draws: np.ndarray) -> Self:
+        """The estimate, then its bootstrap replicates. A replicate without a value counts against both ends."""
+        replicates = draws[1:]
+        if not np.isfinite(draws[0]):
+            return cls()
+        if not np.isfinite(replicates).any():
+            return cls(float(draws[0]))
+        low = np.quantile(np.where(np.isnan(replicates), -np.inf, replicates), ALPHA / 2, method="lower")
+        high = np.quantile(np.where(np.isnan(replicates), np.inf, replicates), 1 - ALPHA / 2, method="higher")
+        return cls(float(draws[0]), *(float(end) if np.isfinite(end) else math.nan for end in (low, high)))
+
+    def columns(self, name: str) -> dict[str, float]:
+        return {name: self.estimate, f"{name}_low": self.low, f"{name}_high": self.high}
+
+
+@dataclass(frozen=True)
+class Claim:
+    claim: str
+    paper: str
+    estimate: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    verdict: str = INCONCLUSIVE
+    detectable: float = math.nan  # for an inconclusive one: the least effect that these runs would likely show
+
+
+def decide(claim: str, paper: str, found: Estimate, holds: bool, fails: bool, detectable: float | None = None) -> Claim:
+    verdict = CONTRADICTED if fails else SUPPORTED if holds else INCONCLUSIVE
+    if detectable is None:
+        detectable = _DETECTABLE_HALF_WIDTHS * (found.high - found.low) / 2
+    shown = detectable if verdict == INCONCLUSIVE else math.nan
+    return Claim(claim, paper, found.estimate, found.low, found.high, verdict, shown)
+
+
+def within(claim: str, paper: str, found: Estimate, low: float = -math.inf, high: float = math.inf) -> Claim:
+    """Supported if the whole interval lies between the bounds, and contradicted if none of it does."""
+    holds = (found.low > low or low == -math.inf) and (found.high < high or high == math.inf)
+    return decide(claim, paper, found, holds, found.high <= low or found.low >= high)

@@ -1,0 +1,131 @@
+"""Paired effects over seeds. Each arm has its own variance: arms differ tenfold in noise, and pooling would miscover."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from scipy import optimize, stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.weightstats import DescrStatsW
+
+from bytelab.stats.claims import ALPHA, POWER, Claim, Estimate, decide
+
+MIN_SEEDS = 3
+BETTER, SAME, WORSE = -1, 0, 1  # what a claim expects of a loss
+
+
+@dataclass(frozen=True)
+class Effect(Estimate):
+    seeds: int = 0
+    p: float = math.nan
+    standard_error: float = math.nan
+
+
+def mean_effect(differences: Sequence[float] | pd.Series) -> Effect:
+    """Student's t on per-seed differences. With too few seeds there is a mean, but no interval."""
+    values = pd.Series(differences, dtype=float).dropna().to_numpy()
+    mean = float(values.mean()) if len(values) else math.nan
+    if len(values) < MIN_SEEDS:
+        return Effect(mean, seeds=len(values))
+    if np.ptp(values) == 0:
+        return Effect(mean, mean, mean, len(values), float(mean == 0), 0.0)
+    sample = DescrStatsW(values)
+    low, high = sample.tconfint_mean(ALPHA)
+    return Effect(mean, float(low), float(high), len(values), float(sample.ttest_mean(0)[1]), float(sample.std_mean))
+
+
+@cache
+def _detectable_standard_errors(seeds: int, tests: int) -> float:
+    """The noncentrality at which a t test at Holm's strictest level reaches the power."""
+    critical = stats.t.isf(ALPHA / tests / 2, seeds - 1)
+    return optimize.brentq(lambda shift: stats.nct.sf(critical, seeds - 1, shift) - POWER, 0, 3 * critical + 3)
+
+
+def tested_together(differences: Mapping[str, pd.Series], margin: float = 0.0) -> pd.DataFrame:
+    """A row per effect, with Holm's correction over all of them.
+
+    `equivalent` is two one-sided tests at 2.5% each, which is the 95% interval lying inside the margin.
+    """
+    table = pd.DataFrame(
+        [asdict(mean_effect(values)) for values in differences.values()],
+        index=list(differences),
+        columns=list(asdict(Effect())),
+    ).astype({"p": float})
+    table["p_holm"] = table.p
+    if len(table):
+        corrected = multipletests(table.p.fillna(1), method="holm")[1]
+        table["p_holm"] = table.p.where(table.p.isna(), corrected)
+    table["significant"] = table.p_holm < ALPHA
+    table["equivalent"] = (table.low > -margin) & (table.high < margin)
+    table["detectable"] = [
+        error * _detectable_standard_errors(seeds, len(table)) if seeds >= MIN_SEEDS else math.nan
+        for error, seeds in zip(table.standard_error, table.seeds, strict=True)
+    ]
+    return table
+
+
+def paired_effects(losses: pd.DataFrame, baseline: str, margin: float = 0.0) -> pd.DataFrame:
+    """`losses` has a row per seed and a column per arm."""
+    return tested_together({arm: losses[arm] - losses[baseline] for arm in losses if arm != baseline}, margin)
+
+
+def judge(claim: str, paper: str, effect: pd.Series, expected: int, margin: float) -> Claim:
+    """`effect` is a row of `tested_together`. An effect shown to be within the margin counts as none."""
+    found = Estimate(effect.estimate, effect.low, effect.high)
+    if expected == SAME:
+        beyond = effect.significant and (effect.low > margin or effect.high < -margin)
+        return decide(claim, paper, found, effect.equivalent, beyond, effect.detectable)
+    agrees = effect.estimate * expected > 0
+    fails = effect.equivalent or (effect.significant and not agrees)
+    return decide(claim, paper, found, effect.significant and agrees, fails, effect.detectable)
+
+
+def ratio_of_means(numerators: pd.Series, denominators: pd.Series) -> Estimate:
+    """Fieller's interval for paired samples. Unknown unless the denominator is clearly not zero."""
+    pairs = pd.concat([numerators, denominators], axis=1).dropna().to_numpy()
+    if len(pairs) < MIN_SEEDS:
+        return Estimate()
+    top, bottom = pairs.mean(0)
+    spread = np.cov(pairs.T) / len(pairs) * stats.t.isf(ALPHA / 2, len(pairs) - 1) ** 2
+    a, b, c = bottom**2 - spread[1, 1], top * bottom - spread[0, 1], top**2 - spread[0, 0]
+    if a <= 0:
+        return Estimate()
+    root = math.sqrt(max(0.0, b * b - a * c))
+    return Estimate(top / bottom, (b - root) / a, (b + root) / a)
+
+
+def factorial_effects(cells: Mapping[frozenset[str], pd.Series], factors: Sequence[str]) -> pd.DataFrame:
+    """Main effects and interactions of a full two-level factorial, from per-seed contrasts.
+
+    A main effect is the mean change from switching a factor on; an interaction, the change in that change.
+    """
+    contrasts = {}
+    for count in range(1, len(factors) + 1):
+        for term in combinations(factors, count):
+            signed = [losses * (-1) ** len(set(term) - cell) for cell, losses in cells.items()]
+            contrasts[" × ".join(term)] = sum(signed) / 2 ** (len(factors) - count)
+    return tested_together(contrasts)
+
+
+def trend(differences: pd.DataFrame) -> Effect:
+    """The mean of per-seed slopes. `differences` has a row per seed and a column per value of x."""
+    x = differences.columns.to_numpy(float)
+    if len(np.unique(x)) < 2:
+        return Effect()
+    return mean_effect(differences.to_numpy() @ (x - x.mean()) / ((x - x.mean()) ** 2).sum())
+
+
+def slope(x: pd.Series, y: pd.Series) -> tuple[Estimate, float]:
+    """Of a least-squares line, and its R²."""
+    known = x.notna() & y.notna()
+    if known.sum() < 3 or x[known].nunique() < 2:
+        return Estimate(), math.nan
+    with warnings.catch_warnings(action="ignore"):  # an exact fit divides by zero
+        fit = sm.OLS(y[known].to_numpy(float), sm.add_constant(x[known].to_numpy(float))).fit()
+        return Estimate(float(fit.params[1]), *map(float, fit.conf_int(ALPHA)[1])), float(fit.rsquared)

@@ -1,0 +1,119 @@
+"""What every study's analysis reads and returns."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from bytelab.stats.claims import Claim
+from bytelab.store import Record
+
+_RUN_FACTS = (
+    "status", "bpb", "raw_bpb", "tune_bpb", "leaks", "steps", "bytes", "epochs", "parameters", "total_parameters",
+    "trunk_flops", "local_flops", "padding_flops", "overflow_share",
+)  # fmt: skip
+_WORDS = {"status", "leaks"}
+
+
+@dataclass(frozen=True)
+class Result:
+    """A planned entry, and its record if it was built."""
+
+    kind: str
+    id: str
+    labels: dict[str, Any]
+    record: Record | None
+
+
+@dataclass
+class Findings:
+    scale: str  # at which this was measured
+    paper_scale: str
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    claims: list[Claim] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    shown: dict[str, str] = field(default_factory=dict)  # captions of the tables that the page prints
+
+
+def built(results: list[Result], role: str) -> list[tuple[dict[str, Any], Record]]:
+    """The labels and records of the entries with that role."""
+    return [
+        ({key: value for key, value in result.labels.items() if key != "role"}, result.record)
+        for result in results
+        if result.record and result.labels["role"] == role
+    ]
+
+
+def _run_row(result: Result) -> dict[str, Any]:
+    row = {"id": result.id, **{k: v for k, v in result.labels.items() if not isinstance(v, list | dict)}}
+    if not (record := result.record):
+        return row | {"status": "missing"}
+    spec = record["spec"]
+    return {
+        **row,
+        **{name: record[name] for name in _RUN_FACTS},
+        "family": "latent" if spec["model"]["local"] else "subword" if spec["segmentation"] else "byte",
+        "seed": spec["seed"],
+        "width": spec["model"]["width"],
+        "layers": spec["model"]["layers"],
+        "learning_rate": spec["optimizer"]["learning_rate"],
+        "flops": spec["budget_flops"] or record["flops"],
+        "flops_reached": record["flops"],
+        # A subword model has no rate to aim for: its nominal one is its tokenizer's.
+        "compression": row.get("compression")
+        and (row["compression"] if spec["model"]["local"] else record["compression"]),
+        "compression_reached": record["test_compression"],
+        "device": record["provenance"]["device"],
+    }
+
+
+def runs_table(results: list[Result]) -> pd.DataFrame:
+    """A row per run, the missing ones too. `bpb` is a true code length, or empty."""
+    table = pd.DataFrame([_run_row(result) for result in results if result.kind == "run"])
+    for name in ("id", "role", "family", "device", "status", "leaks"):
+        table[name] = table.get(name)
+    for name in (*_RUN_FACTS, "flops", "flops_reached", "compression", "width", "layers", "learning_rate"):
+        if name not in _WORDS:
+            table[name] = pd.to_numeric(table[name]) if name in table else math.nan
+    return table
+
+
+def _listing(rows: pd.DataFrame) -> str:
+    keys = [key for key in ("arm", "variant", "builder", "method", "role") if key in rows]
+    names = rows[keys].apply(lambda row: next(str(value) for value in row if pd.notna(value)), axis=1)
+    return ", ".join(f"{name} ({count})" for name, count in names.value_counts(sort=False).items())
+
+
+def common_notes(results: list[Result]) -> list[str]:
+    """What any reader must know before trusting a study's numbers."""
+    runs, notes = runs_table(results), []
+    for rows, what in (
+        (runs[runs.status == "missing"], "are missing, so this study is incomplete (`bytelab status` says why)"),
+        (runs[runs.status == "diverged"], "diverged and are left out, which flatters what remains of their arms"),
+        (runs[runs.epochs > 1], f"read their training text more than once (up to {runs.epochs.max():.1f} times)"),
+    ):
+        if len(rows):
+            notes.append(f"{len(rows)} of {len(runs)} runs {what}: {_listing(rows)}.")
+    if others := [result.kind for result in results if result.kind != "run" and not result.record]:
+        notes.append(f"{len(others)} other results are missing: {', '.join(sorted(set(others)))}.")
+    if runs.device.nunique() > 1:
+        notes.append(f"These runs come from different devices: {', '.join(sorted(runs.device.dropna().unique()))}.")
+    for labels, record in built(results, "corpus"):
+        if record["split"] != "by document":
+            notes.append(f"The corpus {labels['corpus']} was split {record['split']}.")
+    return notes
+
+
+def rounded(value: float) -> str:
+    """Two digits and a prefix: 55k, 1.7B."""
+    if math.isnan(value):
+        return "?"
+    for size, prefix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return f"{float(f'{value / size:.2g}'):g}{prefix}"
+    return f"{value:.0f}"
+
+
+def span(values: pd.Series) -> str:
+    return " to ".join(dict.fromkeys([rounded(values.min()), rounded(values.max())]))

@@ -1,0 +1,105 @@
+"""The suite's scores, the paper's table, and whether the scores predict a model's loss."""
+
+import numpy as np
+import pandas as pd
+
+from bytelab.config.schema import Config, Inference
+from bytelab.stats.claims import Estimate, within
+from bytelab.stats.effects import slope
+from bytelab.studies.findings import Findings, Result, built, rounded, runs_table
+from bytelab.studies.inference.claims import paper_claims
+
+PAPER_SCALE = "English, MiniPile, seven morphological resources"
+HEADLINE = (
+    "morphology_f1",
+    "morphology_coverage",
+    "morphology_f1_all_words",
+    "cognition_score",
+    "cognition_score_without_length",
+    "renyi_efficiency",
+    "tokens_per_word",
+    "bytes_per_token",
+    "decoding_difference",
+)
+_KEYS = ["corpus", "builder", "size", "method"]
+_HOW_TO_GET = {
+    "morphology": "Set `studies.inference.morphology` to a SIGMORPHON 2022 file or Uzan et al.'s combined one",
+    "lexical_decision": "Set `studies.inference.lexical_decision` to a table like Uzan et al.'s `cog/en.csv`",
+}
+
+
+def _scores(results: list[Result]) -> pd.DataFrame:
+    rows = [
+        {**labels, "size": record["size"], "method": labels["method"] or record["method"], "score": name, **value}
+        for labels, record in built(results, "score")
+        for name, value in record["scores"].items()
+    ]
+    columns = [*_KEYS, "language", "own", "published", "score", "estimate", "low", "high"]
+    table = pd.DataFrame(rows, columns=columns).astype({"estimate": float, "low": float, "high": float})
+    return table.drop_duplicates([*_KEYS, "score"])
+
+
+def _wide(scores: pd.DataFrame) -> pd.DataFrame:
+    keys = scores[[*_KEYS, "own"]].drop_duplicates()
+    wide = scores.pivot(index=_KEYS, columns="score", values="estimate")
+    return keys.join(wide[[name for name in HEADLINE if name in wide]], on=_KEYS)
+
+
+def _prediction(results: list[Result], scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each tokenizer's mean loss beside its scores, and a line through those for each score."""
+    runs = runs_table(results)
+    if not (runs.status == "done").any():
+        return pd.DataFrame(), pd.DataFrame()
+    losses = runs.groupby(_KEYS, as_index=False, sort=False).agg(bpb=("bpb", "mean"), seeds=("bpb", "count"))
+    points = losses.merge(scores[scores.score.isin(HEADLINE)][[*_KEYS, "score", "estimate"]], on=_KEYS)
+    lines = []
+    for name, rows in points.groupby("score", sort=False):
+        found, r_squared = slope(rows.estimate / rows.estimate.std(), rows.bpb)
+        lines.append({"score": name, **vars(found), "r_squared": r_squared, "tokenizers": len(rows)})
+    return points, pd.DataFrame(lines)
+
+
+def analyse(results: list[Result], config: Config) -> Findings:
+    settings: Inference | None = config.studies.inference
+    assert settings
+    home, size, scores = settings.corpora[0], max(settings.sizes), _scores(results)
+    sizes = {labels["corpus"]: record["splits"]["train"]["bytes"] for labels, record in built(results, "corpus")}
+    text = rounded(min(sizes.get(home, np.nan), settings.sample_bytes))
+    findings = Findings(f"{home}, {size:,} tokens learned from {text}B", PAPER_SCALE)
+    findings.claims = paper_claims(
+        {
+            (labels["builder"], labels["method"]): {name: np.array(d, float) for name, d in record["draws"].items()}
+            for labels, record in built(results, "score")
+            if (labels["corpus"], record["size"], labels["published"]) == (home, size, False)
+        }
+    )
+    points, lines = _prediction(results, scores)
+    if len(lines):
+        renyi = Estimate(*lines.set_index("score").loc["renyi_efficiency", ["estimate", "low", "high"]])
+        claim = "Higher Rényi efficiency predicts a lower loss (bits per byte per standard deviation)"
+        findings.claims.append(within(claim, "not tested there", renyi, high=0))
+    languages = dict.fromkeys(config.corpora[name].language for name in settings.corpora)
+    for key, how in _HOW_TO_GET.items():
+        if lacking := [language for language in languages if not getattr(settings, key).get(language)]:
+            what = "Morphology" if key == "morphology" else "Cognition"
+            findings.notes.append(
+                f"{what} is not measured for {', '.join(lacking)}. {how}; docs/inference.md has the links."
+            )
+    main = scores[(scores.corpus == home) & ((scores["size"] == size) | scores.published.eq(True))]
+    headline = scores.score.isin(set(HEADLINE) - {"morphology_coverage", "tokens_per_word"})
+    findings.tables = {
+        "scores": scores,
+        "benchmark": _wide(main).drop(columns="corpus"),
+        "methods": main[headline[main.index]],
+        "sizes": scores[
+            headline & scores.own.eq(True) & scores.published.eq(False) & (scores.score != "decoding_difference")
+        ],
+        "prediction": points,
+        "regression": lines,
+    }
+    findings.shown = {
+        "benchmark": f"The paper's table, for {home}. Intervals, other sizes and other corpora are in scores.csv.",
+        "regression": "Loss regressed on each score over the tokenizers: the slope in bits per byte per standard "
+        "deviation, with its 95% interval. Tokenizers that share a vocabulary are not independent, so it is a guide.",
+    }
+    return findings

@@ -1,0 +1,121 @@
+"""IsoFLOP optima, the two laws, and each language's best rate."""
+
+import math
+
+import pandas as pd
+
+from bytelab.config.schema import Config, Scaling
+from bytelab.stats.scaling import CONSTANTS, Fits, fit_scaling
+from bytelab.studies.findings import Findings, Result, built, runs_table, span
+from bytelab.studies.scaling.claims import law_claims, parity_claims
+from bytelab.studies.scaling.plan import DOUBLED
+
+PAPER_SCALE = "1,308 runs of 25M to 6.4B parameters, at 5e18 to 2e21 FLOPs"
+RATE_TOLERANCE = 0.02
+_CURVE = ["family", "language", "flops", "compression"]
+
+
+def _laws(fits: Fits) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"family": law.family, "language": law.language, "constant": name, **vars(law[name])}
+        for law in fits.laws
+        for name in CONSTANTS
+    )
+
+
+def _optima(fits: Fits) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            **{name: getattr(optimum, name) for name in ("family", "language", "flops", "bracketed", "missing")},
+            **optimum.compression.columns("compression"),
+            **optimum.bytes_per_parameter.columns("bytes_per_parameter"),
+        }
+        for optimum in fits.optima
+    )
+
+
+def _languages(results: list[Result], optima: pd.DataFrame, budget: float, home: str) -> pd.DataFrame:
+    parities = {home: 1.0, home + DOUBLED: 2.0}
+    parities |= {labels["language"]: record["parity"] for labels, record in built(results, "parity")}
+    rows = optima[(optima.family == "latent") & (optima.flops == budget)]
+    return rows.assign(parity=rows.language.map(parities))
+
+
+def _accounts(runs: pd.DataFrame) -> pd.DataFrame:
+    """Where the FLOPs went, and how near each grid came to its nominal values."""
+    shares = runs.assign(
+        budget_miss=(runs.flops_reached / runs.flops - 1).abs(),
+        local_share=runs.local_flops / runs.flops_reached,
+        padding_share=runs.padding_flops / runs.flops_reached,
+    )
+    return shares.groupby(["family", "language", "variant", "compression"], as_index=False).agg(
+        runs=("id", "size"),
+        test_compression=("compression_reached", "mean"),
+        worst_budget_miss=("budget_miss", "max"),
+        least_local_share=("local_share", "min"),
+        most_local_share=("local_share", "max"),
+        padding_share=("padding_share", "mean"),
+        overflow_share=("overflow_share", "mean"),
+    )
+
+
+def analyse(results: list[Result], config: Config) -> Findings:
+    settings: Scaling | None = config.studies.scaling
+    assert settings
+    home = config.corpora[settings.corpus].language
+    runs = runs_table(results)
+    runs = runs[(runs.role == "grid") & (runs.status == "done")]
+    if runs.empty:
+        return Findings("no finished run", PAPER_SCALE)
+    fits = fit_scaling(runs, settings.bootstrap)
+    budgets = " to ".join(
+        dict.fromkeys(f"{value:.3g}".replace("+", "") for value in (runs.flops.min(), runs.flops.max()))
+    )
+    findings = Findings(f"{len(runs)} runs of {span(runs.parameters)} parameters, at {budgets} FLOPs", PAPER_SCALE)
+
+    optima, accounts = _optima(fits), _accounts(runs)
+    languages = pd.DataFrame()
+    if settings.languages:
+        languages = _languages(results, optima, settings.languages.budget, home)
+        if unknown := list(languages[languages.parity.isna()].language):
+            findings.notes.append(f"Parity is not measured for {', '.join(unknown)}: give `languages.parallel`.")
+    bpe_rate = runs[runs.is_bpe.eq(True)].compression.max() if "is_bpe" in runs else math.nan
+    findings.claims = [*law_claims(fits, home, bpe_rate), *parity_claims(languages)]
+    findings.notes += fits.missing
+    for row in accounts[accounts.family == "latent"].itertuples():
+        if abs(row.test_compression / row.compression - 1) > RATE_TOLERANCE:
+            reached = f"{row.test_compression:.2f} bytes a patch on test text"
+            findings.notes.append(f"{row.language}: the threshold for T = {row.compression:g} gives {reached}.")
+
+    curves = fits.curves[[*_CURVE, *(name for name in fits.curves if name not in _CURVE)]]
+    minima = curves[[*_CURVE, "bytes", "bpb"]].rename(columns={"bytes": "best_bytes", "bpb": "best_bpb"})
+    points = fits.runs[[*_CURVE, "parameters", "bytes", "bpb"]].merge(minima, on=_CURVE)
+    at_home = curves[(curves.language == home) & curves.used]
+    best_rates = optima[optima.bracketed][[*_CURVE]].rename(columns={"compression": "best_compression"})
+    findings.tables = {
+        "laws": _laws(fits),
+        "curves": curves,
+        "optima": optima,
+        "held_out": pd.DataFrame({"family": law.family, **law.held_out} for law in fits.laws if law.held_out),
+        "accounts": accounts,
+        "entropy_models": pd.DataFrame(
+            labels | {name: record[name] for name in ("bpb", "training_flops", "scoring_flops")}
+            for labels, record in built(results, "entropies")
+        ),
+        "isoflop": points[points.language == home],
+        "heat_map": points[points.language == home].assign(
+            bytes_per_parameter=lambda rows: rows.bytes / rows.parameters
+        ),
+        "compute": at_home,
+        "loss_by_rate": at_home.merge(best_rates, on=_CURVE[:3], how="left"),
+        "languages": languages,
+    }
+    findings.shown = {
+        "laws": "The laws' constants with 95% intervals. alpha_bytes and beta_bytes come from B* alone.",
+        "optima": "The paraboloid's minimum at each budget. One that is not bracketed is an extrapolation.",
+        "held_out": "Root-mean-square errors at the largest budget, of laws fitted without it.",
+        "accounts": "Rates reached, and where the FLOPs went. Padding is outside the budget; overflow is the share of "
+        "test bytes whose patch found no slot.",
+        "entropy_models": "The entropy models. Their FLOPs are outside the budgets.",
+    }
+    return findings

@@ -1,0 +1,136 @@
+"""The scaling study's figures. A compression rate has one colour in all of them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bytelab.plot.style import GREY, INK, Plot, colour, intervals, legend, log_axis, panels, ramp, short
+
+TITLE = "Scaling: the compute-optimal compression rate"
+RATE = "compression rate T (bytes per token)"
+
+
+def _budget_panels(table: pd.DataFrame, axes: list[Axes]) -> Iterator[tuple[Axes, pd.DataFrame]]:
+    for panel, ((family, flops), rows) in zip(axes, table.groupby(["family", "flops"]), strict=True):
+        panel.set_title(f"{family}, {short(flops)} FLOPs")
+        yield panel, rows
+
+
+def _grid(table: pd.DataFrame) -> tuple[Figure, list[Axes]]:
+    budgets = table.groupby("family").flops.nunique()
+    return panels(int(budgets.sum()), columns=min(3, max(2, int(budgets.max()))), height=2.6)
+
+
+def _rate_style(table: pd.DataFrame) -> dict[float, dict[str, Any]]:
+    return {rate: {"color": shade, "label": f"T = {rate:.3g}"} for rate, shade in ramp(table.compression).items()}
+
+
+def _isoflop(table: pd.DataFrame) -> Figure:
+    figure, axes = _grid(table)
+    styles = _rate_style(table)
+    for panel, rows in _budget_panels(table, axes):
+        for rate, curve in rows.groupby("compression"):
+            shade, x = styles[rate]["color"], np.log(curve.bytes)
+            panel.plot(curve.bytes, curve.bpb, "o", **styles[rate])
+            if x.nunique() >= 3:
+                fine, bracketed = np.linspace(x.min(), x.max()), curve.best_bytes.notna().all()
+                fitted = np.polyval(np.polyfit(x - x.mean(), curve.bpb, 2), fine - x.mean())
+                panel.plot(np.exp(fine), fitted, "-" if bracketed else ":", color=shade, linewidth=1)
+            panel.plot(curve.best_bytes[:1], curve.best_bpb[:1], "*", color=shade, markersize=11, markeredgecolor="w")
+        log_axis(panel, "x")
+    figure.supxlabel("training bytes B", size="medium")
+    figure.supylabel("test loss (bits per byte)", size="medium")
+    legend(figure, columns=6)
+    return figure
+
+
+def _heat_map(table: pd.DataFrame) -> Figure:
+    figure, axes = _grid(table)
+    for panel, rows in _budget_panels(table, axes):
+        x, y = rows.compression, rows.bytes_per_parameter
+        shading: dict[str, Any] = {"cmap": "cividis_r", "vmin": rows.bpb.min(), "vmax": rows.bpb.max()}
+        rates = np.log(np.sort(x.unique()))
+        half = np.diff(rates).min() / 2 if len(rates) > 1 else 0.3
+        for rate, curve in rows.sort_values("bytes_per_parameter").groupby("compression"):
+            logs = np.log(curve.bytes_per_parameter.to_numpy())
+            edges = np.linspace(logs[0] - 0.2, logs[-1] + 0.2, 41)
+            losses = np.interp((edges[1:] + edges[:-1]) / 2, logs, curve.bpb)[:, None]
+            mesh = panel.pcolormesh(rate * np.exp([-half, half]), np.exp(edges), losses, rasterized=True, **shading)
+        panel.scatter(x, y, s=10, c="white", edgecolors=INK, linewidths=0.5)
+        panel.plot(x[rows.bpb.idxmin()], y[rows.bpb.idxmin()], "*", color=colour(1), markersize=12)
+        panel.grid(False)
+        log_axis(panel, "x", x.round(2))
+        log_axis(panel, "y")
+        figure.colorbar(mesh, ax=panel, orientation="horizontal", label="bits per byte")
+    figure.set_figheight(1.3 * figure.get_figheight())
+    figure.supxlabel(RATE, size="medium")
+    figure.supylabel("bytes per parameter ρ", size="medium")
+    return figure
+
+
+def _compute(table: pd.DataFrame) -> Figure:
+    figure, axes = panels(2 * table.family.nunique(), columns=2)
+    styles = _rate_style(table)
+    for number, (family, rows) in enumerate(table.groupby("family")):
+        pair = axes[2 * number : 2 * number + 2]
+        for panel, column, symbol in zip(pair, ("bytes", "parameters"), "BN", strict=True):
+            for place, (rate, line) in enumerate(rows.groupby("compression")):
+                intervals(panel, line.flops * 1.015**place, line, column, **styles[rate])
+            panel.set(title=family, xlabel="training FLOPs C", ylabel=f"optimal {column} {symbol}*")
+            log_axis(panel, "x", rows.flops)
+            log_axis(panel, "y")
+    legend(figure, columns=6)
+    return figure
+
+
+def _loss_by_rate(table: pd.DataFrame) -> Figure:
+    figure, axes = panels(table.family.nunique(), columns=2, height=3.2, sharey=True)
+    shades = {flops: colour(index) for index, flops in enumerate(sorted(table.flops.unique()))}
+    for panel, (family, rows) in zip(axes, table.groupby("family"), strict=True):
+        best = []
+        for flops, line in rows.groupby("flops"):
+            intervals(panel, line.compression, line, "bpb", color=shades[flops], label=f"{short(flops)} FLOPs")
+            if pd.notna(rate := line.best_compression.iloc[0]):
+                best.append((rate, np.interp(np.log(rate), np.log(line.compression), line.bpb)))
+        if best:
+            panel.plot(*zip(*best, strict=True), "*--", color=INK, markersize=10, linewidth=0.8, label="T*")
+        panel.set(title=family, xlabel=RATE)
+        log_axis(panel, "x", rows.compression.round(2))
+    axes[0].set_ylabel("loss at the optimum L* (bits per byte)")
+    legend(figure, columns=4)
+    return figure
+
+
+def _languages(table: pd.DataFrame) -> Figure:
+    figure, axes = panels(2, columns=2)
+    known = table[table.bracketed & table.parity.notna()]
+    titles = {"compression": "best rate T* (bytes per token)", "bytes_per_parameter": "best bytes per parameter ρ*"}
+    for panel, (column, title) in zip(axes, titles.items(), strict=True):
+        intervals(panel, known.parity, known, column, color=colour(0), linestyle="none")
+        for row in known.to_dict("records"):
+            panel.annotate(row["language"], (row["parity"], row[column]), (5, 3), textcoords="offset points")
+        if known.empty:
+            panel.text(0.5, 0.5, "no bracketed minimum", ha="center", color=GREY, transform=panel.transAxes)
+        panel.set(xlabel="parity (bytes relative to the main language)", ylabel=title)
+        panel.margins(0.15)
+    return figure
+
+
+PLOTS = {
+    "isoflop": Plot(
+        _isoflop, "IsoFLOP curves. A star is a parabola's minimum; a dotted parabola is unbracketed and left out."
+    ),
+    "heat_map": Plot(
+        _heat_map,
+        "Loss over rate and bytes per parameter, interpolated between the runs (dots). A star is the best run.",
+    ),
+    "compute": Plot(_compute, "Optimal bytes and size against compute, with 95% intervals."),
+    "loss_by_rate": Plot(
+        _loss_by_rate, "Each budget's best loss against the rate, with 95% intervals, and T* where it is bracketed."
+    ),
+    "languages": Plot(_languages, "Each language's optimum against its parity, where it is bracketed; 95% intervals."),
+}

@@ -1,0 +1,33 @@
+"""Reads anyone's table of IsoFLOP runs."""
+
+import math
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from bytelab.errors import UserError
+from bytelab.tables import read_rows
+
+REQUIRED = ("flops", "compression", "bytes", "bpb")
+MAX_RUNS = 200_000
+
+
+def read_runs(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, list[str]]:
+    """The usable runs, and notes on the rows that were passed over."""
+    runs, skipped = [], Counter[str]()
+    for row in read_rows(path, REQUIRED, encoding):
+        values = {name: row.number(name) for name in (*REQUIRED, "parameters")}
+        if empty := [name for name in REQUIRED if math.isnan(values[name])]:
+            skipped[empty[0]] += 1
+            continue
+        for name, value in values.items():
+            if value <= 0 or value == math.inf:
+                raise row.error(f"{name} is {value:g}, and must be positive and finite. Fix or remove the row.")
+        words = {name: row.cells.get(name, "").strip() or "all" for name in ("family", "language")}
+        runs.append(words | values)
+        if len(runs) > MAX_RUNS:
+            raise row.error(f"the limit is {MAX_RUNS:,} runs. Is it the right file?")
+    if not runs:
+        raise UserError(f"{path} has no row with all of {', '.join(REQUIRED)}. Give the runs of an IsoFLOP grid.")
+    return pd.DataFrame(runs), [f"{count} rows without {name} were passed over." for name, count in skipped.items()]

@@ -1,0 +1,173 @@
+"""The simulation's figures. An arm has one colour in all of them."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bytelab.plot.style import GREY, INK, Plot, colour, forest, legend, log_axis, panels, short
+from bytelab.studies.simulation.arms import ANCHOR, BASELINE
+
+TITLE = "Simulation: what subwords do for a model"
+EFFECT = "change from the byte model (bits per byte)"
+
+
+def _colour(order: int) -> str:
+    return (INK, GREY)[order] if order < 2 else colour(order - 2)
+
+
+def _arm_forest(axes: Axes, rows: pd.DataFrame, names: pd.Series) -> None:
+    labels = [f"{name} †" if leaks else name for name, leaks in zip(names, rows.leaks, strict=True)]
+    forest(axes, rows, labels, map(_colour, rows.order))
+
+
+def _forests(table: pd.DataFrame, by: str) -> Figure:
+    figure, axes = panels(table[by].nunique(), height=0.6 + 0.24 * table.arm.nunique(), sharex=True, sharey=True)
+    for panel, (title, rows) in zip(axes, table.groupby(by, sort=False), strict=True):
+        _arm_forest(panel, rows, rows.arm)
+        panel.set_title(title)
+    figure.supxlabel(EFFECT, size="medium")
+    return figure
+
+
+def _seeds(table: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1, height=0.8 + 0.24 * table.arm.nunique())
+    colours = [_colour(order) for order in table.order]
+    y = table.order + 0.5 * (table.seed.rank(method="dense") / (table.seed.nunique() + 1) - 0.5)
+    axes.scatter(table.bpb, y, c=colours, s=14, label="paid")
+    axes.scatter(table.raw_bpb.where(table.raw_bpb != table.bpb), y, s=14, c="none", edgecolors=colours, label="raw")
+    arms = table.drop_duplicates("arm")
+    axes.set_yticks(arms.order, arms.arm)
+    axes.set(xlabel="test loss (bits per byte)", ylim=(len(arms) - 0.4, -0.6))
+    legend(figure)
+    return figure
+
+
+def _loss_curves(table: pd.DataFrame, x: str, label: str) -> Figure:
+    others = [arm for arm in table.arm.unique() if arm not in (BASELINE, ANCHOR)] or [BASELINE]
+    figure, axes = panels(len(others), columns=4, height=1.7, sharex=True, sharey=True)
+    for panel, arm in zip(axes, others, strict=True):
+        for name in dict.fromkeys([BASELINE, ANCHOR, arm]):
+            for _, run in table[table.arm == name].groupby("seed"):
+                style = {"color": _colour(run.order.iloc[0]), "linewidth": 0.8}
+                panel.plot(run[x], run.raw_bpb, label=name if name != arm else None, **style)
+                panel.plot(run[x], run.bpb.where(run.bpb != run.raw_bpb), linestyle=":", **style)
+        panel.set_title(arm, fontsize=8 if len(arm) < 24 else 6)
+    # While an arm trains on another task its byte loss is off the scale; keep the anchors readable.
+    anchors = table[table.arm.isin([BASELINE, ANCHOR])].raw_bpb
+    if len(anchors):
+        axes[0].set_ylim(0.97 * table.raw_bpb.min(), 1.15 * anchors.max())
+    log_axis(axes[0], "x")
+    figure.supxlabel(label, size="medium")
+    figure.supylabel("loss on tuning text (bits per byte)", size="medium")
+    legend(figure)
+    return figure
+
+
+def _sentence(table: pd.DataFrame) -> Figure:
+    sentence, names = table.sentence.iloc[0][1:-1], ["bytes", *table.segmentation.unique()]
+    figure, (axes,) = panels(1, height=0.34 * len(names))
+    figure.set_figwidth(max(8.0, 1.4 + 0.1 * len(sentence)))
+    sizes = [len(character.encode()) for character in sentence]
+    byte_spans = [(at + part / size, 1 / size) for at, size in enumerate(sizes) for part in range(size)]
+    for y, name in enumerate(names):
+        rows = table[table.segmentation == name]
+        spans = list(zip(rows.start, rows.end - rows.start, strict=True)) if y else byte_spans
+        axes.broken_barh(spans, (y - 0.36, 0.72), facecolors=["#cfe6f5", "#fbe3c2"], edgecolor="white", linewidth=0.6)
+        for at, character in enumerate(sentence):
+            axes.text(at + 0.5, y, character, ha="center", va="center_baseline", family="monospace")
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xticks=[], xlim=(0, len(sentence)), ylim=(len(names) - 0.5, -0.5), frame_on=False)
+    axes.tick_params(length=0)
+    axes.grid(False)
+    return figure
+
+
+def _factorial(table: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1, height=0.6 + 0.26 * len(table))
+    forest(axes, table, table.term, [INK] * len(table))
+    axes.set_xlabel("effect on paid loss (bits per byte)")
+    return figure
+
+
+def _against(axes: Axes, x: pd.Series, rows: pd.DataFrame) -> None:
+    colours = [_colour(order) for order in rows.order]
+    axes.axhline(0, color=INK, linewidth=0.8)
+    axes.vlines(x, rows.low, rows.high, colors=colours)
+    axes.scatter(x, rows.estimate, c=colours, s=20, zorder=3)
+
+
+def _dose(table: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1)
+    _against(axes, table.k, table)
+    axes.set(xlabel="bytes pooled into one position, k", ylabel=EFFECT)
+    log_axis(axes, "x", table.k)
+    return figure
+
+
+def _source(table: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1, height=0.6 + 0.26 * len(table))
+    rows = table.sort_values(["form", "order"])
+    _arm_forest(axes, rows, rows.form + ": " + rows.source)
+    axes.set_xlabel(EFFECT)
+    return figure
+
+
+def _scale(table: pd.DataFrame) -> Figure:
+    paid = table[table.measure == "paid"]
+    figure, axes = panels(paid.arm.nunique(), height=2.1, sharex=True)
+    for panel, (arm, rows) in zip(axes, paid.groupby("arm", sort=False), strict=True):
+        _against(panel, rows.trunk_flops, rows)
+        known = rows.dropna(subset=["estimate", "trunk_flops"]).sort_values("trunk_flops")
+        if known.trunk_flops.nunique() > 1:
+            x = np.log10(known.trunk_flops)
+            line = np.polyval(np.polyfit(x, known.estimate, 1), x)
+            panel.plot(known.trunk_flops, line, "--", color=_colour(rows.order.iloc[0]), linewidth=0.8)
+        panel.set_title(arm)
+    if paid.trunk_flops.notna().any():
+        log_axis(axes[0], "x")
+    figure.supxlabel("trunk FLOPs", size="medium")
+    figure.supylabel(EFFECT, size="medium")
+    return figure
+
+
+def _sweep(table: pd.DataFrame) -> Figure:
+    figure, axes = panels(table.level.nunique(), sharex=True)
+    for panel, (level, rows) in zip(axes, table.groupby("level"), strict=True):
+        for arm, runs in rows.groupby("arm"):
+            shade = INK if arm == BASELINE else GREY
+            means = runs.groupby("learning_rate").tune_bpb.mean()
+            panel.plot(means.index, means, color=shade, label=arm)
+            panel.scatter(runs.learning_rate, runs.tune_bpb, color=shade, s=8)
+            panel.plot(means[means.index == runs.chosen_rate.iloc[0]], "*", color=colour(1), markersize=11)
+        panel.set(title=f"level {short(level)}", xlabel="learning rate")
+    axes[0].set_ylabel("loss on tuning text (bits per byte)")
+    log_axis(axes[0], "x", table.learning_rate)
+    legend(figure)
+    return figure
+
+
+_CURVES = "A line per seed, between the two anchors. Solid is raw, dotted is paid."
+PLOTS = {
+    "effects": Plot(
+        partial(_forests, by="measure"),
+        "Paired effects with 95% intervals; left of zero is better. † marks an arm whose flags depend on later "
+        "bytes: its raw loss, the paper's measure, is no code length, and its paid loss adds the cost of the flags.",
+    ),
+    "seeds": Plot(_seeds, "The final loss of every run."),
+    "loss_by_flops": Plot(
+        partial(_loss_curves, x="flops", label="training FLOPs, heads included"), f"Loss against compute. {_CURVES}"
+    ),
+    "loss_by_bytes": Plot(partial(_loss_curves, x="bytes", label="bytes read"), f"Loss against text read. {_CURVES}"),
+    "sentence": Plot(_sentence, "One sentence under each segmentation that the arms use."),
+    "factorial": Plot(_factorial, "Main effects and interactions, with 95% intervals."),
+    "dose": Plot(_dose, "The paid effect of pooling against its dose, with 95% intervals."),
+    "source": Plot(_source, "Paid effects by where the boundaries come from, with 95% intervals."),
+    "languages": Plot(
+        lambda table: _forests(table[table.measure == "paid"], "corpus"), "Paid effects by corpus, with 95% intervals."
+    ),
+    "scale": Plot(_scale, "Paid effects against compute, with 95% intervals and the fitted trend."),
+    "sweep": Plot(_sweep, "The learning-rate sweep. A star marks the rate chosen: the least mean loss."),
+}

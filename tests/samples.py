@@ -1,0 +1,77 @@
+"""Made-up data that the tests share."""
+
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the development data in ../shared/data is not here")
+
+TRICKY = [
+    "tea 🍵 time",
+    "a b c",
+    "▁ <0x41> <|endoftext|> ##ing Ġ ⁀ing \x00 \t\ttabs   runs of spaces ﬁ e\u0301\r\n\n",
+    "x",
+    " ",
+    "I'm sure they'll've ''said 'twas\u00a0so\u2028 ١٢٣ 12a 中文没有空格 ภาษาไทย",
+]
+PREFIXES = ["", "", "", "un", "re", "pré"]
+SUFFIXES = ["", "", "s", "ing", "ed", "ness"]
+
+
+def stems(seed=0):
+    rng = random.Random(seed)
+    return [
+        "".join(rng.choice("bdgklmnprst") + rng.choice("aeiou") for _ in range(rng.randint(1, 3))) for _ in range(300)
+    ]
+
+
+def morphs(rng, roots):
+    stem = roots[int(len(roots) * rng.random() ** 3)]
+    return [part for part in (rng.choice(PREFIXES), stem, rng.choice(SUFFIXES)) if part]
+
+
+def documents(count=200, seed=0, words=60):
+    """A language with a Zipf-like vocabulary and real morphs."""
+    rng, roots = random.Random(seed), stems(seed // 100)
+    sentence = lambda: " ".join("".join(morphs(rng, roots)) for _ in range(10)).capitalize() + "."  # noqa: E731
+    return [" ".join(sentence() for _ in range(words // 10)) for _ in range(count)]
+
+
+def write_jsonl(path, texts):
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    return path
+
+
+def lay_out_tiny(folder):
+    """The tiny config and every file that it names."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "tiny.yaml").write_text((ROOT / "tests" / "tiny.yaml").read_text())
+    write_jsonl(folder / "text.jsonl", documents())
+    write_jsonl(folder / "other.jsonl", documents(seed=100))
+    (folder / "parallel-en.txt").write_text("one two\nthree\n")
+    (folder / "parallel-no.txt").write_text("en to tre\nfire fem!\n")
+    rng, roots = random.Random(1), stems()
+    gold = [morphs(rng, roots) for _ in range(200)]
+    (folder / "morphs.tsv").write_text("".join(f"{''.join(m)}\t{' @@'.join(m)}\t100\n" for m in gold))
+    rows = [
+        f"{''.join(m)},{'WN'[i % 2]},{500 + 20 * len(m) + rng.random()},{rng.random()}\n" for i, m in enumerate(gold)
+    ]
+    (folder / "decisions.csv").write_text("spelling,lexicality,rt,accuracy\n" + "".join(rows))
+    return folder
+
+
+BYTELAB = [sys.executable, "-m", "bytelab.cli"]
+
+
+def bytelab(*arguments, cwd=None, code=0, **options):
+    result = subprocess.run([*BYTELAB, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, **options)
+    assert result.returncode == code, result.stdout[-2000:] + result.stderr[-6000:]
+    if code == 2:
+        assert "Traceback" not in result.stderr
+    return result

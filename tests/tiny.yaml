@@ -1,0 +1,55 @@
+# Every study and every stage, as small as they go. The tests put text.jsonl and other.jsonl beside it.
+extends: quick
+name: tiny
+corpora:
+  text: {files: [text.jsonl], language: en}
+  other: {files: [other.jsonl], language: "no"}
+training: {width_per_scale: 16, eval_bytes: 2000, curve_points: 2}
+studies:
+  tokenizers: {corpora: [text, other], builders: [bpe], sizes: [300, 520]}
+  simulation:
+    corpus: text
+    scale: 1
+    steps: 12
+    context_bytes: 16
+    batch_rows: 4
+    subwords: {size: 300}
+    sweep: {rates: [3e-3, 1e-2], seeds: [7]}
+    arms:
+      pooling-2: {pooling: {k: 2}}
+      start-whitespace: {start_flags: {until: 0.5, boundaries: whitespace}}
+    factorial: [pooling, start-prior]
+    main_arms: [ngrams]
+    levels: [{scale: 1.5, steps: 16}]
+    languages: [other]
+  scaling:
+    corpus: text
+    budgets: [2e8]
+    rates: [2, 4]
+    subwords: {bpe: {size: 300, expected_rate: 2}}
+    subword_budgets: [2e8]
+    scales: [0.25, 0.5, 0.75, 1, 1.25]
+    context_bytes: 16
+    batch_rows: 2
+    window_bytes: 8
+    bootstrap: 20
+    entropy_model: &entropy {steps: 20, batch_rows: 4}
+    languages:
+      corpora: [other]
+      doubled: false
+      budget: 2e8
+      rates: [2]
+      parallel: {en: parallel-en.txt, no: parallel-no.txt}
+  inference:
+    corpora: [text]
+    sizes: [520]
+    morphology: {en: {gold: morphs.tsv}}
+    lexical_decision: {en: decisions.csv}
+    models: {size: 520, methods: [longest-prefix], scale: 1, steps: 6, context_bytes: 16, batch_rows: 4}
+  optimal:
+    corpus: text
+    other_domain: other
+    sizes: [300]
+    rounds: 3
+    entropy_model: *entropy
+    models: {size: 300, steps: 6, context_bytes: 16, batch_rows: 4}
