@@ -4,9 +4,25 @@ import json
 import random
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+
+from bytelab.config.identity import closure
+from bytelab.config.specs import (
+    CorpusSpec,
+    LocalFile,
+    ModelSpec,
+    Optimizer,
+    Part,
+    RunSpec,
+    SegmentationSpec,
+    VocabularySpec,
+)
+from bytelab.files import sha256_of
+from bytelab.pipeline.building import Setting, build
+from bytelab.reading import inner_suffix
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -75,3 +91,36 @@ def bytelab(*arguments, cwd=None, code=0, **options):
     if code == 2:
         assert "Traceback" not in result.stderr
     return result
+
+
+def built(spec, store, **setting):
+    """The record of a spec, after building it and all that it needs."""
+    for each in closure([spec]):
+        build(each, Setting(store, **setting))
+    return store.record(spec)
+
+
+def local(path):
+    return LocalFile(sha256_of(path), inner_suffix(path.name), str(path))
+
+
+def corpus_of(folder, texts=None, **fields):
+    return CorpusSpec((local(write_jsonl(folder / "corpus.jsonl", texts or documents())),), **fields)
+
+
+def bpe_tokens(corpus, size=300):
+    return SegmentationSpec(corpus, "vocabulary", VocabularySpec(Part("bpe"), corpus, size))
+
+
+def small_run(corpus, **fields):
+    run = RunSpec(corpus, ModelSpec(16, 1, 2), Optimizer(0.01), 16, 4, 10**6, seed=0, steps=10, curve_points=2)
+    return replace(run, **fields)
+
+
+def published(name, file="tokenizer.json"):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file))
+    except Exception as error:
+        pytest.skip(f"Hugging Face did not serve {name}/{file}: {type(error).__name__}")

@@ -27,8 +27,7 @@ rule corpus:
     conda:
         ENVIRONMENT
     resources:
-        runtime=project.resource("corpus", "runtime"),
-        mem_mb=project.resource("corpus", "mem_mb"),
+        **project.resources("corpus"),
     params:
         step=STEP,
         task=task_file("corpus"),

@@ -9,8 +9,7 @@ rule score:
     conda:
         ENVIRONMENT
     resources:
-        runtime=project.resource("score", "runtime"),
-        mem_mb=project.resource("score", "mem_mb"),
+        **project.resources("score"),
     params:
         step=STEP,
         task=task_file("score"),
@@ -29,8 +28,7 @@ rule compression:
     conda:
         ENVIRONMENT
     resources:
-        runtime=project.resource("compression", "runtime"),
-        mem_mb=project.resource("compression", "mem_mb"),
+        **project.resources("compression"),
     params:
         step=STEP,
         task=task_file("compression"),

@@ -9,8 +9,7 @@ rule vocabulary:
     conda:
         ENVIRONMENT
     resources:
-        runtime=project.resource("vocabulary", "runtime"),
-        mem_mb=project.resource("vocabulary", "mem_mb"),
+        **project.resources("vocabulary"),
     params:
         step=STEP,
         task=task_file("vocabulary"),
@@ -29,8 +28,7 @@ rule segmentation:
     conda:
         ENVIRONMENT
     resources:
-        runtime=project.resource("segmentation", "runtime"),
-        mem_mb=project.resource("segmentation", "mem_mb"),
+        **project.resources("segmentation"),
     params:
         step=STEP,
         task=task_file("segmentation"),

@@ -8,10 +8,9 @@ rule train:
         layout.log("run", "{task}"),
     conda:
         ENVIRONMENT
+    threads: project.threads("run")
     resources:
-        runtime=project.resource("run", "runtime"),
-        mem_mb=project.resource("run", "mem_mb"),
-        gpu=project.resource("run", "gpus"),
+        **project.resources("run"),
     params:
         step=STEP,
         task=task_file("run"),
@@ -30,9 +29,7 @@ rule entropies:
     conda:
         ENVIRONMENT
     resources:
-        runtime=project.resource("entropy", "runtime"),
-        mem_mb=project.resource("entropy", "mem_mb"),
-        gpu=project.resource("entropy", "gpus"),
+        **project.resources("entropy"),
     params:
         step=STEP,
         task=task_file("entropy"),

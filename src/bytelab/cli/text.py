@@ -1,5 +1,6 @@
 """Commands on text files and vocabularies."""
 
+import itertools
 import json
 import os
 import signal
@@ -156,7 +157,7 @@ def segment(
     for batch in encoder.stream(files):
         bounds = batch.offsets.tolist()
         documents = (
-            (batch.ids[start:stop].tolist() for start, stop in zip(bounds, bounds[1:], strict=False))
+            (batch.ids[start:stop].tolist() for start, stop in itertools.pairwise(bounds))
             if ids
             else (
                 [p.decode(errors="surrogateescape") for p in each]

@@ -112,6 +112,18 @@ class Training(Section):
     warmup_share: Share = 0.1
     decay_share: Share = 0.2
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
+    gpus: Count | None = None
+    micro_rows: Count | None = None
+    sharded: bool | None = None
+
+
+class Cluster(Section):
+    account: Name | None = None
+    cpu_partition: Name | None = None
+    gpu_partition: Name | None = None
+    gpu_memory_gb: Positive = 80
+    gpus_per_node: Count = 8
+    max_job_hours: Positive = 48
 
 
 class Rates(Section):
@@ -251,6 +263,7 @@ class Config(Section):
     margin: Positive = 0.01
     corpora: dict[Name, Corpus]
     training: Training
+    cluster: Cluster = Cluster()
     studies: Studies
 
     @model_validator(mode="after")

@@ -151,6 +151,16 @@ class Optimizer(Value):
 
 
 @dataclass(frozen=True)
+class Placement(Value):
+    """How a run is spread. The batch stays the same, so results differ only by rounding."""
+
+    gpus: int = 1  # on a CPU, processes
+    nodes: int = 1
+    micro_rows: int | None = None  # that a process takes at once, if not all of its share
+    sharded: bool = False
+
+
+@dataclass(frozen=True)
 class RunSpec(Spec):
     kind = "run"
     corpus: CorpusSpec
@@ -166,6 +176,7 @@ class RunSpec(Spec):
     interventions: tuple[InterventionSpec, ...] = ()
     precision: str = "fp32"
     curve_points: int = 10
+    placement: Placement = unhashed(Placement())  # noqa: RUF009
 
     @property
     def family(self) -> str:

@@ -1,5 +1,6 @@
 """Documents as one array of bytes."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +36,7 @@ class Text:
 
     def __iter__(self) -> Iterator[bytes]:
         bounds = self.offsets.tolist()
-        return (self.data[start:end].tobytes() for start, end in zip(bounds, bounds[1:], strict=False))
+        return (self.data[start:end].tobytes() for start, end in itertools.pairwise(bounds))
 
     def documents(self, first: int, stop: int) -> "Text":
         offsets = self.offsets[first : stop + 1]

@@ -51,6 +51,10 @@ def _compute(spec: Spec, setting: Setting, folder: Path) -> Record:
             from bytelab.segment.sample import build_sample
 
             return build_sample(spec, store)
+        case specs.RunSpec() if spec.placement.gpus > 1:
+            from bytelab.train.torchrun import train_with_torchrun
+
+            return train_with_torchrun(spec, store, folder, setting.device, setting.checkpoint_seconds)
         case specs.RunSpec():
             from bytelab.train.run import train_run
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from bytelab.config import specs
 from bytelab.config.identity import Spec
 from bytelab.model.counts import PASSES, expected_bytes, row_flops, shape_of, total_parameters
+from bytelab.model.placement import GPU_FLOPS_PER_SECOND, STATE_BYTES, row_bytes
 from bytelab.reading import COMPRESSED_SUFFIXES
 from bytelab.studies.planning import Planner
 from bytelab.studies.sources import WIKIPEDIA_BYTES
 
-_FLOPS_PER_SECOND = {"cpu": 40e9, "cuda": 150e12}
+_FLOPS_PER_SECOND = {"cpu": 40e9, "cuda": GPU_FLOPS_PER_SECOND}
 _SECONDS_PER_POSITION = {"cpu": 8e-6, "cuda": 5e-8}
 _START_SECONDS = {"cpu": 2, "cuda": 60}
 _TEXT_BYTES_PER_SECOND = 2e6
@@ -22,11 +23,13 @@ BASE_MEMORY_MB = 2000
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    memory_mb: int = BASE_MEMORY_MB
+    memory_mb: int = BASE_MEMORY_MB  # on each node, like cpus
     disk_bytes: float = 0
     flops: float = 0
     text_bytes: float = 0  # that a run reads
     gpus: int = 0
+    cpus: int = 1
+    nodes: int = 1
 
 
 class Costs:
@@ -60,11 +63,22 @@ class Costs:
         passes = 2 if spec.model.local else 1
         seconds = rows * (shape.flops.total + shape.padding_flops) / _FLOPS_PER_SECOND[self.device]
         seconds += rows * shape.positions * passes * _SECONDS_PER_POSITION[self.device] + _START_SECONDS[self.device]
-        model, on_gpu = spec.model, self.device == "cuda"
-        activations = spec.batch_rows * shape.positions * (30 * model.layers * model.width + 4 * model.symbols) * 4
-        memory = 16 * parameters + (6e9 if on_gpu else activations)
-        flops, text = rows * shape.flops.total, expected_bytes(spec, shape)
-        return Cost(seconds, BASE_MEMORY_MB + math.ceil(memory / 1e6), 4 * parameters, flops, text, int(on_gpu))
+        place, on_gpu = spec.placement, self.device == "cuda"
+        if on_gpu:  # each process builds the model, or reads a checkpoint, on the host first
+            memory = 6e9 + 16 * parameters
+        else:
+            memory = STATE_BYTES * parameters + 3 * spec.batch_rows * row_bytes(spec.model, shape, False)
+        processes = place.gpus // place.nodes
+        return Cost(
+            seconds / place.gpus,
+            processes * (BASE_MEMORY_MB + math.ceil(memory / 1e6)),
+            disk_bytes=4 * parameters,
+            flops=rows * shape.flops.total,
+            text_bytes=expected_bytes(spec, shape),
+            gpus=place.gpus * on_gpu,
+            cpus=processes * (2 if on_gpu else 1),
+            nodes=place.nodes,
+        )
 
     def _estimate(self, spec: Spec) -> Cost:
         if isinstance(spec, specs.RunSpec):

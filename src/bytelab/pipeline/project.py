@@ -1,7 +1,6 @@
 """A config as the Snakefile sees it: paths, inputs and resources, worked out on demand."""
 
 import json
-import math
 import subprocess
 import sys
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from bytelab.config.schema import Config
 from bytelab.files import read_json, write_if_changed
 from bytelab.pipeline.costs import Costs
 from bytelab.pipeline.layout import RESULTS, Layout
-from bytelab.pipeline.tasks import Task, tasks_for
+from bytelab.pipeline.tasks import RESOURCES, Task, requests, tasks_for
 from bytelab.studies.planning import Entry, Planner, Round
 
 PACKAGE = Path(studies.__file__).parents[1]
@@ -30,6 +29,7 @@ class Project:
         self.costs = Costs(self.planner)
         self.settings_id = digest(snapshot(config))
         self._settled: dict[str, list[str]] = {}
+        self._tasks: dict[tuple[str, str], dict[str, Any]] = {}
         self._prepared: set[tuple[str, str]] = set()
 
     def rounds(self, study: str) -> list[Round]:
@@ -90,21 +90,26 @@ class Project:
         self._settled[study] = [str(self.layout.plan(study)), *dict.fromkeys(receipts)]
         return self._settled[study]
 
+    def _task(self, kind: str, task_id: str) -> dict[str, Any]:
+        if (kind, task_id) not in self._tasks:
+            self._tasks[kind, task_id] = read_json(self.layout.task(kind, task_id))
+        return self._tasks[kind, task_id]
+
     def needs(self, kind: str, task_id: str) -> list[str]:
-        return [str(self.layout.receipt(*need)) for need in read_json(self.layout.task(kind, task_id))["needs"]]
+        return [str(self.layout.receipt(*need)) for need in self._task(kind, task_id)["needs"]]
 
-    def resource(self, kind: str, name: str) -> Callable[..., int]:
-        """A Snakemake resource function. Each retry doubles the time and adds half the memory."""
+    def resources(self, kind: str) -> dict[str, Callable[..., Any]]:
+        """Snakemake's resource functions for a kind of task."""
 
-        def request(wildcards: Any, attempt: int) -> int:
-            task = read_json(self.layout.task(kind, wildcards.task))
-            return {
-                "runtime": math.ceil(10 + 2 * task["seconds"] / 60) * 2 ** (attempt - 1),
-                "mem_mb": math.ceil(task["memory_mb"] * (1 + attempt) / 2),
-                "gpus": task["gpus"],
-            }[name]
+        def function(name: str) -> Callable[..., Any]:
+            return lambda wildcards, attempt: requests(self._task(kind, wildcards.task), self.config.cluster, attempt)[
+                name
+            ]
 
-        return request
+        return {name: function(name) for name in RESOURCES}
+
+    def threads(self, kind: str) -> Callable[..., int]:
+        return lambda wildcards: self._task(kind, wildcards.task)["cpus"]
 
     def partial_report(self) -> None:
         """After a failure: a report of what there is, which says what is missing."""

@@ -1,12 +1,15 @@
 """A task is one Snakemake job: one spec, or several short ones that share a process."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from bytelab.config.identity import Spec, closure, digest, dump
+from bytelab.config.schema import Cluster
 from bytelab.config.specs import RunSpec
 from bytelab.pipeline.costs import Costs
 from bytelab.studies.planning import GUESSED_SUBWORD_BYTES
@@ -36,8 +39,7 @@ class Task:
                 "checkpoint_seconds": config.training.checkpoint_seconds,
                 "needs": [[need.kind, need.id] for need in self.specs[0].needs],
                 "seconds": round(sum(cost.seconds for cost in each)),
-                "memory_mb": max(cost.memory_mb for cost in each),
-                "gpus": max(cost.gpus for cost in each),
+                **{name: max(getattr(cost, name) for cost in each) for name in ("memory_mb", "gpus", "cpus", "nodes")},
                 "build": [spec.id for spec in self.specs],
                 "specs": dump(self.specs),
             }
@@ -70,3 +72,24 @@ def tasks_for(wanted: Sequence[Spec], costs: Costs) -> list[Task]:
             groups[spec.kind, tuple(sorted(need.id for need in spec.needs))].append(spec)
     alone = [Task((spec,)) for spec in every if spec.id in needed]
     return alone + [task for specs in groups.values() for task in _batches(specs, costs)]
+
+
+def requests(task: dict[str, Any], cluster: Cluster, attempt: int) -> dict[str, Any]:
+    """What a job asks for; None is the scheduler's default. A retry doubles the time and adds half the memory."""
+    minutes = math.ceil(10 + 2 * task["seconds"] / 60) * 2 ** (attempt - 1)
+    several = task["nodes"] > 1
+    return {
+        "runtime": min(minutes, math.ceil(60 * cluster.max_job_hours)),
+        "mem_mb": math.ceil(task["memory_mb"] * (1 + attempt) / 2),
+        "gpu": task["gpus"] or None,
+        "tasks_per_gpu": 0 if task["gpus"] else None,
+        "cpus_per_gpu": task["cpus"] * task["nodes"] // task["gpus"] if task["gpus"] else None,
+        "nodes": task["nodes"] if several else None,
+        "tasks": task["nodes"] if several else None,
+        "mpi": "srun" if several else None,  # the executor then leaves srun to us
+        "slurm_account": cluster.account,
+        "slurm_partition": cluster.gpu_partition if task["gpus"] else cluster.cpu_partition,
+    }
+
+
+RESOURCES = tuple(requests({"seconds": 0, "memory_mb": 0, "gpus": 0, "nodes": 1}, Cluster(), 1))

@@ -1,5 +1,6 @@
 """Where the pieces of a text start. Models, patchers, priors and scores all read this one type."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +27,7 @@ class Segmentation:
     def pieces(self, text: Text) -> list[list[bytes]]:
         pieces = list(Text(text.data, np.append(self.starts, len(text.data))))
         first = self.document_offsets(text).tolist()
-        return [pieces[start:stop] for start, stop in zip(first, first[1:], strict=False)]
+        return [pieces[start:stop] for start, stop in itertools.pairwise(first)]
 
 
 def load_segmentation(store: Store, spec: SegmentationSpec, split: str) -> Segmentation:

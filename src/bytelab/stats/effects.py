@@ -1,4 +1,4 @@
-"""Paired effects over seeds. Each arm has its own variance: arms differ tenfold in noise, and pooling would miscover."""
+"""Paired effects over seeds. Each arm has its own variance, since arms differ tenfold in noise."""
 
 import math
 import warnings

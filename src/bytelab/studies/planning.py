@@ -23,7 +23,9 @@ from bytelab.config.specs import (
     VocabularySpec,
 )
 from bytelab.errors import UserError, unknown
+from bytelab.model.counts import shape_of
 from bytelab.model.ladder import model_at
+from bytelab.model.placement import place
 from bytelab.store import Store
 from bytelab.studies import sources
 
@@ -91,6 +93,10 @@ class Planner:
             **fields,
         )
 
+    def placed(self, run: RunSpec, rate: float = 1.0) -> RunSpec:
+        """The last touch to a run, once its model and segmentation are settled."""
+        return replace(run, placement=place(run, shape_of(run, rate), self.config.training, self.config.cluster))
+
     def small_run(self, corpus: CorpusSpec, small: SmallModel, seed: int = 0) -> RunSpec:
         model = model_at(small.scale, self.config.training.width_per_scale)
         shapes = {"context_bytes": small.context_bytes, "batch_rows": small.batch_rows, "steps": small.steps}
@@ -102,11 +108,11 @@ class Planner:
         for seed in models.seeds:
             run = self.small_run(tokens.corpus, models, seed)
             run = replace(run, model=replace(run.model, symbols=models.size), segmentation=tokens)
-            entries.append(Entry(run, {"role": "model", **labels, "seed": seed}))
+            entries.append(Entry(self.placed(run), {"role": "model", **labels, "seed": seed}))
         return entries
 
     def entropies(self, corpus: CorpusSpec, small: SmallModel) -> EntropySpec:
-        return EntropySpec(self.small_run(corpus, small))
+        return EntropySpec(self.placed(self.small_run(corpus, small)))
 
     def rate(self, segmentation: SegmentationSpec | None) -> float:
         """Bytes per piece: measured if the segmentation is built, else a guess."""

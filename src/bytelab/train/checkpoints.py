@@ -45,7 +45,7 @@ def latest_checkpoint(folder: Path) -> tuple[dict[str, Tensor], dict[str, Any]] 
     for path in _newest_first(folder):
         try:
             return load_tensors(path)
-        except (SafetensorError, ValueError) as error:
+        except (SafetensorError, ValueError, FileNotFoundError) as error:
             log.warning("%s is damaged (%s); falling back to what came before it", path, error)
-            path.unlink()
+            path.unlink(missing_ok=True)
     return None

@@ -56,12 +56,14 @@ class Device:
     def tensors(self, arrays: Arrays) -> dict[str, Tensor]:
         return {name: torch.from_numpy(values).to(self.name) for name, values in arrays.items()}
 
-    def compiled(self, loss: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def compiled(self, loss: Callable[..., Tensor], graphs: bool) -> Callable[..., Tensor]:
         """On a GPU, compiled and replayed as CUDA graphs. On a CPU, compiling costs more than it saves."""
         if not self.is_gpu:
             return loss
         # Past its limit, dynamo would run later shapes eagerly, and a result would depend on the runs before it.
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 4096
+        if not graphs:  # a replay would overwrite gradients that are still being accumulated
+            return torch.compile(loss, dynamic=False)
         graphed = torch.compile(loss, mode="reduce-overhead", dynamic=False)
 
         def step(*arguments: Any) -> Tensor:
@@ -70,9 +72,8 @@ class Device:
 
         return step
 
-    def random_state(self) -> Tensor:
-        return torch.cuda.get_rng_state() if self.is_gpu else torch.get_rng_state()
-
-    def set_random_state(self, state: Tensor) -> None:
-        if len(state) == len(self.random_state()):  # otherwise it was saved on another kind of device
-            (torch.cuda.set_rng_state if self.is_gpu else torch.set_rng_state)(state)
+    def seed(self, seed: int) -> None:
+        """Cheaper than torch.manual_seed, which a step cannot afford."""
+        if self.is_gpu:
+            torch.cuda.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)

@@ -39,7 +39,7 @@ def _outputs(
 def text_leak(
     learner: Learner, active: Active, source_of: SourceOf, text: bytes, other: bytes, length: int
 ) -> int | None:
-    """Replace the text from byte t on and segment it again. Returns a t whose own prediction, or an earlier one, moved."""
+    """Replace the text from byte t on and segment it again. Returns a t if a prediction up to its own moved."""
     stride = bytes_per_position(active)
     before = _outputs(learner, active, _row(source_of(Text.of([text])), length * stride))[0]
     for t in range(1, length * stride):

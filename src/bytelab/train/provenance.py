@@ -31,5 +31,6 @@ def _commit() -> str | None:
 def provenance(device: str) -> dict[str, Any]:
     versions = {"bytelab": __version__, "python": platform.python_version()}
     for library in _LIBRARIES:
-        versions |= {library: found.version for found in metadata.distributions(name=library)}
+        for found in metadata.distributions(name=library):  # a GPU node may have torch alone
+            versions.setdefault(library, found.version)
     return {"commit": _commit(), "versions": versions, "device": device}

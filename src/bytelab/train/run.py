@@ -49,13 +49,16 @@ def _train(trainer: Trainer, scratch: Path, checkpoint_seconds: float) -> None:
     with _deferred_signals() as received:
         for _ in trainer.steps():
             now = time.monotonic()
-            if received or now - saved_at >= checkpoint_seconds:
-                save_checkpoint(scratch, *trainer.state())
+            stopping, due = trainer.team.total([bool(received), now - saved_at >= checkpoint_seconds])
+            if stopping or due:
+                state = trainer.state()
+                if trainer.team.rank == 0:
+                    save_checkpoint(scratch, *state)
                 saved_at = time.monotonic()
-            if received:
-                log.warning("run %s: saved at step %d on %s", name, progress.step, signal.Signals(received[0]).name)
-                raise SystemExit(128 + received[0])
-            if now - shown_at >= PROGRESS_SECONDS:
+            if stopping:
+                log.warning("run %s: saved at step %d on a signal", name, progress.step)
+                raise SystemExit(128 + signal.SIGTERM)
+            if now - shown_at >= PROGRESS_SECONDS and trainer.team.rank == 0:
                 write_json(scratch / "progress.json", {"step": progress.step, "steps": total})
                 if progress.step > 1:
                     left = progress.seconds / progress.step * (total - progress.step)
@@ -101,7 +104,8 @@ def train_run(spec: RunSpec, store: Store, folder: Path, device_name: str, check
     _train(trainer, store.scratch(spec), checkpoint_seconds)
     progress, learner = trainer.progress, trainer.learner
     rows = progress.step * spec.batch_rows
-    save_tensors(folder / WEIGHTS, learner.state_dict(), {})
+    if weights := trainer.team.gathered(dict(learner.named_parameters())):
+        save_tensors(folder / WEIGHTS, weights, {})
     record = _results(trainer, test)
     record |= {
         "leaks": any(each.leaks for each in trainer.final_active),

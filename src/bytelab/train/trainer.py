@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -15,10 +16,10 @@ from bytelab.train.data import Lanes, Source
 from bytelab.train.device import Device
 from bytelab.train.evaluation import Losses, evaluate
 from bytelab.train.learner import Active, Learner, bytes_per_position
+from bytelab.train.optimizer import AdamW
 from bytelab.train.schedule import learning_rate
+from bytelab.train.team import Team
 
-BETAS = (0.9, 0.95)
-MAX_GRADIENT_NORM = 1.0
 CURVE_SHARE = 8  # a point of the curve scores an eighth of eval_bytes
 
 
@@ -39,17 +40,11 @@ class Trainer:
     def __init__(self, spec: RunSpec, shape: Shape, train: Source, tune: Source, device: Device) -> None:
         self.spec, self.shape, self.tune, self.device = spec, shape, tune, device
         self.lanes = Lanes(train, spec.batch_rows, spec.seed)
-        self.learner = Learner(spec, shape.slots).to(device.name)
-        self.progress = Progress()
+        self.learner, self.team, self.progress = Learner(spec, shape.slots), Team(spec.placement.sharded), Progress()
         self.loss = torch.zeros((), device=device.name)
-        torch.manual_seed(spec.seed)  # for interventions that draw random numbers
-        self._weights = list(self.learner.parameters())
-        groups = [
-            {"params": [w for w in self._weights if w.ndim > 1], "weight_decay": spec.optimizer.weight_decay},
-            {"params": [w for w in self._weights if w.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self.optimizer = torch.optim.AdamW(groups, betas=BETAS, fused=True)
-        self._loss_of = device.compiled(self.learner)
+        self._spread = self.team.spread(self.learner, device.name)
+        self.optimizer = AdamW(self.learner, spec.optimizer.weight_decay, self.team)
+        self._loss_of = device.compiled(self._spread, graphs=self.team.size == 1 and not spec.placement.micro_rows)
         self._ends = {
             each: last_step(spec.interventions[each.number].until, shape.steps) for each in self.learner.attached
         }
@@ -63,15 +58,18 @@ class Trainer:
 
     def update(self, tensors: dict[str, Tensor], active: Active) -> None:
         """One step. Nothing here waits for the device."""
-        for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(self.spec.optimizer, self.progress.step, self.shape.steps)
-        with self.device.autocast():
-            loss = self._loss_of(tensors, active)
-        self.loss.copy_(loss.detach())
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM, foreach=True)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        spec, step, rows = self.spec, self.progress.step, len(tensors["inputs"])
+        size = spec.placement.micro_rows or rows
+        # For interventions that draw random numbers. A seed per step leaves no state to save.
+        self.device.seed(hash((spec.seed, step, self.team.rank)) % 2**32)
+        for first in range(0, rows, size):
+            part = {name: values[first : first + size] for name, values in tensors.items()}
+            with self.team.accumulating(self._spread) if first + size < rows else nullcontext():
+                with self.device.autocast():
+                    loss = self._loss_of(part, active)
+                self.loss.copy_(loss.detach())
+                (loss if size >= rows else loss * len(part["inputs"]) / rows).backward()
+        self.optimizer.step(learning_rate(spec.optimizer, step, self.shape.steps))
 
     def steps(self) -> Iterator[None]:
         """Train to the end, or until the loss is not finite. After each step the state can be saved."""
@@ -85,7 +83,8 @@ class Trainer:
                 phase_end - progress.step, max(1, self.device.resident_positions // (length * self.spec.batch_rows))
             )
             clock = time.perf_counter()
-            arrays, step_bytes = self.lanes.read(progress.cursor, count, length)
+            arrays, step_bytes = self.lanes.read(progress.cursor, count, length, self.team.rows(self.spec.batch_rows))
+            step_bytes = self.team.total(step_bytes)
             resident = self.device.tensors(arrays)
             for index in range(count):
                 self.update({name: values[index] for name, values in resident.items()}, active)
@@ -94,7 +93,7 @@ class Trainer:
                 progress.bytes += int(step_bytes[index])
                 progress.flops += flops
                 if progress.step in points:
-                    progress.diverged = not math.isfinite(self.loss.item())
+                    progress.diverged = not math.isfinite(self.team.total(self.loss.item()))
                 progress.seconds += time.perf_counter() - clock
                 if progress.step in points and not progress.diverged:
                     self._add_point(active if progress.step < total else self.final_active)
@@ -123,18 +122,8 @@ class Trainer:
             )
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        tensors = {"random": self.device.random_state()}
-        for name, weight in self.learner.named_parameters():
-            tensors[f"weight/{name}"] = weight.detach()
-            tensors |= {f"{key}/{name}": value for key, value in self.optimizer.state.get(weight, {}).items()}
-        return tensors, asdict(self.progress)
+        return self.team.gathered(self.optimizer.tensors()), asdict(self.progress)
 
-    @torch.no_grad()
     def restore(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
+        self.team.fill(self.optimizer.tensors(), tensors)
         self.progress = Progress(**progress)
-        self.device.set_random_state(tensors["random"])
-        for name, weight in self.learner.named_parameters():
-            weight.copy_(tensors[f"weight/{name}"])
-            if f"step/{name}" in tensors:
-                keys = ("step", "exp_avg", "exp_avg_sq")
-                self.optimizer.state[weight] = {key: tensors[f"{key}/{name}"].to(weight.device) for key in keys}

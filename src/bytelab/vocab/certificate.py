@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from bytelab.segment.vocabulary import BYTES
 from bytelab.vocab.checker import check
 from bytelab.vocab.relaxation import SCALE, Relaxation
@@ -11,14 +13,23 @@ FORMAT = 1
 
 
 def certificate_of(relaxation: Relaxation) -> dict[str, Any]:
-    words, prices = relaxation.lattice.words, relaxation.byte_prices.tolist()
-    bounds = words.words.offsets.tolist()
+    lattice, best = relaxation.lattice, relaxation.best
+    words, graph, prices, bounds = lattice.words, lattice.graph, best.bytes.tolist(), lattice.graph.first_byte.tolist()
+    one, two = best.overlap_edges.T
+    in_word = np.searchsorted(graph.first_edge, one, "right") - 1
+    overlaps = np.stack([in_word, graph.start[one], graph.end[one], graph.start[two], graph.end[two], best.overlaps], 1)
     return {
         "format": FORMAT,
         "size": len(BYTES) + relaxation.budget,
         "lower_bound": relaxation.bound,
         "max_token_bytes": relaxation.lattice.max_token_bytes,
         "scale": SCALE,
+        "overlaps": overlaps[best.overlaps > 0].tolist(),
+        "triangles": [
+            [*(token.decode("latin-1") for token in lattice.spell(tokens)), price]
+            for tokens, price in zip(best.triangle_tokens, best.triangles.tolist(), strict=True)
+            if price
+        ],
         "words": [
             [word.decode("latin-1"), count, prices[bounds[index] : bounds[index + 1]]]
             for index, (word, count) in enumerate(zip(words.words, words.counts.tolist(), strict=True))

@@ -25,6 +25,7 @@ from bytelab.vocab.relaxation import Relaxation
 from bytelab.vocab.training_text import Built, TooLarge, TrainingText
 
 DEFAULT_ROUNDS = 12
+PLAIN_ROUNDS = 2  # before the first cuts
 ADVANCES, ITERATIONS = 4, 50  # per round, and per advance
 HEATS = np.geomspace(0.1, 0.015, 20)
 SWEEPS = 12  # at each heat
@@ -68,7 +69,9 @@ class Search:
         if tokens < self.tokens:
             self.tokens, self.best = tokens, vocabulary
 
-    def _raise_bound(self) -> None:
+    def _raise_bound(self, number: int) -> None:
+        if number >= PLAIN_ROUNDS:
+            self.relaxation.cut()
         for _ in range(ADVANCES):
             if not self.limits.is_up:
                 self.relaxation.advance(ITERATIONS)
@@ -102,7 +105,7 @@ class Search:
                 )
                 snapshot = (start, relaxation.token_prices, relaxation.threshold, number)
                 try:
-                    jobs = [pool.submit(self._raise_bound)]
+                    jobs = [pool.submit(self._raise_bound, number)]
                     jobs += [pool.submit(self._anneal, *snapshot)] if improve and number else []
                     for job in jobs:
                         job.result()

@@ -14,26 +14,33 @@ import sentencepiece
 MAX_PIECE_SYMBOLS = 64
 _FIRST_CHARACTER = 0x20000  # 983,040 characters follow, none of them special to SentencePiece
 Symbols = tuple[int, ...]
+Counted = Iterable[tuple[Sequence[int], int]]
 
 
-def train_pieces(
-    model_type: str, words: Iterable[tuple[Sequence[int], int]], pieces: int
-) -> list[tuple[Symbols, float]]:
-    """The single symbols seen and up to `pieces` longer ones, with scores, in SentencePiece's order."""
+def _write_counts(path: Path, counted: Counted) -> tuple[set[int], int]:
+    """Returns the symbols seen, and the longest entry's length."""
     seen: set[int] = set()
-    model, longest = io.BytesIO(), 0
+    longest = 0
+    with path.open("w", encoding="utf-8") as file:
+        for symbols, count in counted:
+            seen.update(symbols)
+            longest = max(longest, len(symbols))
+            file.write("".join([chr(_FIRST_CHARACTER + symbol) for symbol in symbols]) + f"\t{count}\n")
+    return seen, longest
+
+
+def train_pieces(model_type: str, words: Counted, pieces: int, seeds: Counted = ()) -> list[tuple[Symbols, float]]:
+    """The single symbols seen and up to `pieces` longer ones, with scores, in SentencePiece's order."""
+    model = io.BytesIO()
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "words.tsv"
-        with path.open("w", encoding="utf-8") as file:
-            for word, count in words:
-                seen.update(word)
-                longest = max(longest, len(word))
-                file.write("".join([chr(_FIRST_CHARACTER + symbol) for symbol in word]) + f"\t{count}\n")
+        path, seeds_path = Path(folder) / "words.tsv", Path(folder) / "seeds.tsv"
+        seen, longest = _write_counts(path, words)
         if longest < 2:
             return [((symbol,), 0.0) for symbol in sorted(seen)]
         sentencepiece.SentencePieceTrainer.train(
             input=[str(path)],
             input_format="tsv",
+            seed_sentencepieces_file=str(seeds_path) if _write_counts(seeds_path, seeds)[1] else "",
             model_writer=model,
             model_type=model_type,
             vocab_size=len(seen) + pieces + 1,  # and <unk>
@@ -59,6 +66,6 @@ def train_pieces(
     ]
 
 
-def merged_pieces(words: Iterable[tuple[Sequence[int], int]], pieces: int) -> list[Symbols]:
+def merged_pieces(words: Counted, pieces: int) -> list[Symbols]:
     """What BPE's merges make, in learned order."""
     return [piece for piece, _ in train_pieces("bpe", words, pieces) if len(piece) > 1][:pieces]

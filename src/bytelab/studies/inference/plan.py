@@ -37,9 +37,9 @@ def _scores(settings: Inference, planner: Planner, name: str) -> Round:
     lexical = planner.resource(decisions, f"{WHERE}.lexical_decision.{language}") if decisions else None
     entries = []
 
-    def add(vocabulary: VocabularySpec, method: Part | None, **labels: object) -> None:
-        labels = {"role": "score", "corpus": name, "language": language, **labels, "own": method is None}
-        entries.append(Entry(ScoreSpec(corpus, vocabulary, method, morphology, lexical), labels))
+    def add(vocabulary: VocabularySpec, part: Part | None, **labels: object) -> None:
+        labels = {"role": "score", "corpus": name, "language": language, **labels, "own": part is None}
+        entries.append(Entry(ScoreSpec(corpus, vocabulary, part, morphology, lexical), labels))
 
     for size, builder in product(settings.sizes, settings.builders):
         vocabulary = planner.vocabulary(corpus, builder, size, f"{WHERE}.builders", sample_bytes=settings.sample_bytes)

@@ -56,7 +56,7 @@ def law_claims(fits: Fits, language: str, bpe_rate: float = math.nan) -> list[Cl
         ),
         within(
             "Subword models agree with latent ones (difference in β)",
-            "-0.025",
+            "−0.025",
             difference,
             -EXPONENT_MARGIN,
             EXPONENT_MARGIN,

@@ -58,7 +58,7 @@ def _curve(
         # By the nominal rate: the plan must not change once the real one is measured.
         shape = shape_of(run, labels["compression"])
         if shape.steps >= MIN_STEPS:
-            runs.append(run)
+            runs.append(planner.placed(run, labels["compression"]))
             distances.append(
                 math.log(expected_bytes(run, shape) / trunk_parameters(model) / settings.bytes_per_parameter)
             )

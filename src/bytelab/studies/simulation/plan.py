@@ -16,9 +16,9 @@ def _anchor(arms: Arms, name: str, level: Level, learning_rate: float, seed: int
     model = model_at(level.scale, planner.config.training.width_per_scale)
     shapes = {"context_bytes": settings.context_bytes, "batch_rows": settings.batch_rows, "steps": level.steps}
     run = planner.run(arms.corpus, model, learning_rate, seed=seed, **shapes)
-    if name == BASELINE:
-        return run
-    return replace(run, model=replace(model, symbols=settings.subwords.size), segmentation=arms.subwords)
+    if name == ANCHOR:
+        run = replace(run, model=replace(model, symbols=settings.subwords.size), segmentation=arms.subwords)
+    return planner.placed(run)
 
 
 def _tune(arms: Arms, name: str, level: Level, labels: dict[str, object]) -> tuple[float, Round]:

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint envs/requirements.txt
+
+.PHONY: all test lint
+
+all: .venv/installed
+	@$(BIN)/bytelab run quick
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/snakefmt --check Snakefile workflow examples
+	$(BIN)/snakemake --lint
+
+.venv/installed: pyproject.toml envs/requirements.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed envs/requirements-dev.txt
+	$(PIP) --constraint envs/requirements-dev.txt --editable '.[dev]'
+	touch $@

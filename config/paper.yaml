@@ -1,0 +1,85 @@
+# The papers' own corpora, sizes and grids, for a cluster. Look at `bytelab plan paper` before you start it.
+extends: gpu
+
+corpora:
+  fineweb-en:
+    language: en
+    dataset: {path: HuggingFaceFW/fineweb-edu, subset: sample-350BT, revision: 87f09149ef4734204d70ed1d046ddc9ca3f2b8f9, max_bytes: 500_000_000_000}
+    document_bytes: &whole 65536
+    credit: FineWeb-Edu, by Hugging Face, ODC-By 1.0
+  dclm:
+    language: en
+    dataset: {path: mlfoundations/dclm-baseline-1.0, revision: a3b142c183aebe5af344955ae20836eb34dcf69b, max_bytes: 2_000_000_000_000}
+    document_bytes: *whole
+    credit: DCLM-Baseline, by the DataComp-LM team
+  fineweb-fr: &other
+    language: fr
+    dataset: &fineweb2 {path: HuggingFaceFW/fineweb-2, subset: fra_Latn, revision: af9c13333eb981300149d5ca60a8e9d659b276b9, max_bytes: 300_000_000_000}
+    document_bytes: *whole
+    credit: FineWeb-2, by Hugging Face, ODC-By 1.0
+  fineweb-vi: {<<: *other, language: vi, dataset: {<<: *fineweb2, subset: vie_Latn}}
+  fineweb-ar: {<<: *other, language: ar, dataset: {<<: *fineweb2, subset: arb_Arab}}
+  fineweb-ru: {<<: *other, language: ru, dataset: {<<: *fineweb2, subset: rus_Cyrl}}
+  fineweb-hi: {<<: *other, language: hi, dataset: {<<: *fineweb2, subset: hin_Deva}}
+
+training:
+  width_per_scale: 128
+  eval_bytes: 4_000_000
+  curve_points: 40
+  checkpoint_seconds: 1800
+
+studies:
+  tokenizers:
+    corpora: [fineweb-en, fineweb-fr, fineweb-vi, fineweb-ar, fineweb-ru, fineweb-hi]
+    sizes: [8192, 32768, 131072]
+
+  simulation:
+    scale: 20.5  # 1.7B parameters
+    steps: 100_000
+    context_bytes: 8192
+    batch_rows: 64
+    subwords: {size: 35000}
+    learning_rates: {byte: 4e-4, subword: 4e-4}
+    sweep: {rates: [2e-4, 4e-4, 8e-4]}
+    arms:
+      ngrams: {ngram_embeddings: {rows: 35000}}
+      start-bias-small: {start_flags: {until: 0.5, boundaries: {size: 8192}}}
+      start-bias-large: {start_flags: {until: 0.5, boundaries: {size: 131072}}}
+    levels: [{scale: 7, steps: 100_000}, {scale: 12, steps: 100_000}]  # 68M and 340M
+
+  scaling:
+    corpus: dclm
+    budgets: &budgets [5e18, 1e19, 2e19, 5e19, 1e20, 2e20, 5e20, 1e21, 2e21]
+    rates: &rates [1, 2, 4, 6, 8, 12]
+    subwords:
+      characters: {size: 128000}
+      bpe-masked-90: {builder: bpe, size: 128000, masked: 0.9, expected_rate: 3.71}
+      bpe-masked-75: {size: 128000, expected_rate: 4.16}
+      bpe: {size: 128000, expected_rate: 4.57}
+      superbpe: {size: 200000, expected_rate: 6.16}
+    subword_budgets: *budgets
+    scales: [5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18, 20, 22, 24, 26, 28, 30, 32]
+    sizes_per_curve: 9
+    extensions: 3
+    local: paper
+    window_bytes: 512
+    context_bytes: 8192
+    batch_rows: 256
+    learning_rate: 4e-4
+    rate_width: null
+    entropy_model: &entropy {scale: 6, steps: 20_000, context_bytes: 512, batch_rows: 512, learning_rate: 1e-3}
+    languages:
+      corpora: [fineweb-fr, fineweb-vi, fineweb-ar, fineweb-ru, fineweb-hi]
+      budget: 1e20
+      rates: *rates
+
+  inference:
+    sizes: [32000, 40000, 48000]
+    sample_bytes: 1_000_000_000
+    models: {size: 40000, seeds: [0, 1, 2], scale: 7, steps: 10_000, context_bytes: 2048, batch_rows: 64, learning_rate: 1e-3}
+
+  optimal:
+    sizes: [8192, 32768, 131072]
+    sample_bytes: 200_000_000
+    entropy_model: *entropy
+    models: {size: 32768, scale: 7, steps: 10_000, context_bytes: 2048, batch_rows: 64, learning_rate: 1e-3}

@@ -1,0 +1,39 @@
+import json
+from dataclasses import dataclass, replace
+
+from samples import bpe_tokens, small_run
+
+from bytelab.config import identity
+from bytelab.config.specs import CorpusSpec, InterventionSpec, LocalFile, Part
+
+CORPUS = CorpusSpec((LocalFile("0" * 64, ".txt", "a.txt"),))
+
+
+def test_an_id_follows_content_and_precision_but_not_paths():
+    run = small_run(CORPUS)
+    assert small_run(CorpusSpec((LocalFile("0" * 64, ".txt", "elsewhere/b.txt"),))).id == run.id
+    others = [
+        small_run(CorpusSpec((LocalFile("1" * 64, ".txt"),))),
+        replace(run, seed=1),
+        replace(run, precision="bf16"),
+    ]
+    assert len({run.id, *(other.id for other in others)}) == 4
+
+
+def test_a_new_field_with_a_default_orphans_nothing(monkeypatch):
+    monkeypatch.setattr(identity, "_TYPES", {})
+
+    def spec_type(**defaults):
+        return dataclass(frozen=True)(
+            type("Thing", (identity.Spec,), {"__annotations__": dict.fromkeys(defaults, int), **defaults})
+        )
+
+    old, new = spec_type(a=0), spec_type(a=0, b=5)
+    assert old(a=1).id == new(a=1).id != new(a=1, b=6).id
+
+
+def test_a_spec_survives_its_task_file():
+    run = small_run(CORPUS, interventions=(InterventionSpec(Part("end_flags"), 0.5, bpe_tokens(CORPUS)),))
+    restored = identity.restore(json.loads(json.dumps(identity.dump([run]))))[run.id]
+    assert (restored, restored.id, restored.corpus.files[0].path) == (run, run.id, "a.txt")
+    assert "a.txt" not in json.dumps(identity.describe(CORPUS))

@@ -1,0 +1,128 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from samples import ROOT, documents, write_jsonl
+
+from bytelab.config.loading import file_schema, from_snakemake, load_config, presets, snapshot
+from bytelab.errors import UserError
+from bytelab.pipeline.overview import cost_plan
+from bytelab.pipeline.project import Project
+
+FOUR_LINES = """extends: quick
+name: mine
+corpora: {mine: {files: [notes/*.txt], language: en}}
+studies: {simulation: {corpus: mine}}
+"""
+
+
+def load(text, folder):
+    (folder / "mine.yaml").write_text(text)
+    return load_config(folder / "mine.yaml")
+
+
+def test_a_config_runs_only_the_studies_it_lists_with_the_presets_other_settings(here):
+    config = load(FOUR_LINES, here)
+    assert config.study_names == ["simulation"]
+    assert config.studies.simulation.corpus == "mine"
+    assert config.studies.simulation.arms == load_config("quick").studies.simulation.arms
+    assert from_snakemake({"ignored": 1}, [here / "mine.yaml"], {}) == config
+
+
+def test_a_later_file_can_bring_back_a_study_and_is_named_after_itself(here):
+    load(FOUR_LINES, here)
+    (here / "next.yaml").write_text("extends: mine.yaml\nstudies:\n  optimal:\n")
+    config = load_config("next.yaml")
+    assert (config.name, config.study_names) == ("next", ["optimal"])
+
+
+def test_an_arm_is_replaced_whole_or_removed(here):
+    config = load("studies: {simulation: {arms: {pooling: {end_flags: {}}, ngrams: null}}}", here)
+    assert config.studies.simulation.arms["pooling"] == {"end_flags": {}}
+    assert "ngrams" not in config.studies.simulation.arms
+
+
+def test_yaml_reads_exponents_as_numbers_and_no_as_norwegian(here):
+    config = load("margin: 1e-3\ncorpora: {n: {files: a.txt, language: no}}", here)
+    assert (config.margin, config.corpora["n"].language) == (0.001, "no")
+
+
+@pytest.mark.parametrize("preset", sorted(presets()))
+def test_a_snapshot_reads_back_as_the_same_config(preset, here):
+    config = load_config(preset)
+    assert load(snapshot(config), here) == config
+
+
+BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n" for i in range(1, 12))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name: a\nname: b", "line 2: the key 'name' is given twice"),
+        ("studies: {simulation: {seed: [1]}}", "studies.simulation.seed: unknown key 'seed'. Did you mean 'seeds'"),
+        ("studies: {simulaton: {}}", "Did you mean 'simulation'"),
+        ("corpora: {a: {fles: x, language: en}}", "corpora.a.fles: unknown key 'fles'. Did you mean 'files'"),
+        ("extends: quik", "Did you mean 'quick'"),
+        ("extends: mine.yaml", "extends itself"),
+        ("studies: {simulation: {corpus: wikipedia-e}}", "studies.simulation.corpus: unknown corpus"),
+        ("studies: {simulation: {seeds: [1, 2]}}", "at least 3"),
+        ("studies: {simulation: {seeds: [1, 2, 2]}}", "listed twice"),
+        (
+            "studies: {simulation: {arms: {a: {poolng: {}}}}}",
+            "arms.a.poolng: unknown intervention 'poolng'. Did you mean 'pooling'",
+        ),
+        (
+            "studies: {simulation: {arms: {a: {pooling: {bags: true}}}}}",
+            "arms.a.pooling.bags: unknown option 'bags'. Did you mean 'bag'",
+        ),
+        (
+            "studies: {simulation: {arms: {a: {pooling: {k: many}}}}}",
+            "arms.a.pooling.k: Input should be a valid integer",
+        ),
+        ("studies: {simulation: {arms: {a: {pooling: {until: 1}}}}}", "must return to plain bytes"),
+        ("studies: {simulation: {arms: {a: {predict_subword: {boundaries: random}}}}}", "needs subword ids"),
+        ("studies: {simulation: {arms: {bytes: {pooling: {}}}}}", "anchor"),
+        ("studies: {simulation: {arms: {'=cmd': {pooling: {}}}}}", "cannot be a name"),
+        ("studies: {simulation: {subwords: {builder: unigram, method: merges}}}", "cannot be split by merges"),
+        ("studies: {tokenizers: {builders: [bpee]}}", "Did you mean 'bpe'"),
+        ("studies: {scaling: {budgets: [1e6]}}", "a curve needs 3"),
+        ("name: ../up", "cannot be a name"),
+        ("name: store", "reserved"),
+        (FOUR_LINES, "no file matches notes/*.txt"),
+        ("corpora: {wikipedia-en: {url: 'https://example.org/a', language: en}}", "url and sha256 go together"),
+        ("corpora: {wikipedia-en: {dataset: {path: a/b, max_bytes: 9}, language: en}}", "40 digits"),
+        ("a: " + "[" * 500, "nested over"),
+        (BOMB, "expands to over"),
+        ("a: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
+        ("", "is empty"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_mistake_is_named_before_any_work(text, message, here):
+    with pytest.raises(UserError, match=re.escape(message)):
+        Project(load(text, here)).validate()
+    assert not (here / "results").exists()
+
+
+def test_the_plan_warns_of_the_runs_that_would_repeat_their_text(here):
+    write_jsonl(here / "a.jsonl", documents(2000))
+    plan = cost_plan(Project(load(FOUR_LINES.replace("notes/*.txt", "a.jsonl"), here)))
+    assert sorted(re.search(r"runs of (\S+)", line)[1] for line in plan["warnings"]) == ["pooling", "subwords"]
+
+
+@pytest.mark.parametrize("preset", sorted(presets()))
+def test_planning_imports_neither_torch_nor_numba(preset, here):
+    script = (
+        "import sys; from bytelab.config.loading import load_config; from bytelab.pipeline.project import Project;"
+        f"Project(load_config({preset!r})).validate(); print(sorted({{'torch', 'numba', 'pandas'}} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_the_readme_explains_every_key():
+    schema, readme = json.loads(json.dumps(file_schema())), (ROOT / "config" / "README.md").read_text()
+    keys = {key for section in [schema, *schema["$defs"].values()] for key in section["properties"]}
+    assert [key for key in sorted(keys) if not re.search(rf"`[^`\n]*\b{key}\b[^`\n]*`", readme)] == []
