@@ -1,4 +1,4 @@
-"""bytelab: from raw text to results/<name>/report.html. config/README.md explains the settings."""
+# bytelab: from raw text to results/<name>/report.html. config/README.md explains the settings.
 
 from snakemake.exceptions import WorkflowError
 from snakemake.utils import min_version

@@ -4,12 +4,14 @@ import json
 import random
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from bytelab.config.identity import closure
+from bytelab.config.loading import load_config
 from bytelab.config.specs import (
     CorpusSpec,
     LocalFile,
@@ -124,3 +126,45 @@ def published(name, file="tokenizer.json"):
         return Path(hf_hub_download(name, file))
     except Exception as error:
         pytest.skip(f"Hugging Face did not serve {name}/{file}: {type(error).__name__}")
+
+
+SMALL = """name: small
+corpora: {text: {files: [text.jsonl], language: en}}
+training: {width_per_scale: 16, eval_bytes: 2000, curve_points: 2}
+studies:
+  simulation:
+    corpus: text
+    scale: 1
+    steps: 12
+    context_bytes: 16
+    batch_rows: 4
+    subwords: {size: 300}
+    arms: {%s}
+"""
+
+
+def lay_out_small(folder, extra=""):
+    """A simulation of the two anchors alone, and `more.yaml`, which adds `extra` to it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_jsonl(folder / "text.jsonl", documents())
+    arms = ", ".join(f"{name}: null" for name in load_config("quick").studies.simulation.arms)
+    (folder / "small.yaml").write_text(SMALL % arms)
+    (folder / "more.yaml").write_text("extends: small.yaml\n" + extra)
+    return folder
+
+
+def tables_in(results):
+    return {str(path.relative_to(results)): path.read_text() for path in sorted(results.rglob("*.csv"))}
+
+
+def stamps(folder):
+    """When each run's record was written."""
+    return {path.parent.name: path.stat().st_mtime_ns for path in folder.glob("results/store/runs/*/record.json")}
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return found

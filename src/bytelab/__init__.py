@@ -16,7 +16,7 @@ _HOMES = {
     "Sizes": "interventions.hooks",
     "Weight": "interventions.hooks",
     "Encoder": "segment.encoder",
-    "Text": "corpus.text",
+    "SNAKEFILE": "config.loading",
     "UserError": "errors",
     "Vocabulary": "segment.vocabulary",
     "build_vocabulary": "vocab.building",

@@ -45,7 +45,7 @@ def test_a_book_stays_on_one_side_and_is_cut_at_paragraph_ends(tmp_path, store):
 
 
 def test_a_passage_that_books_share_is_not_held_out(tmp_path, store):
-    preface = " ".join(documents(9, seed=99))[:4090] + "\n\n"
+    preface = "Preface " * 511 + "\n\n"
     splits = splits_of(corpus_of(tmp_path, [preface + book(number) for number in range(12)]), store)
     assert [preface.encode() in pieces for pieces in splits.values()] == [True, False, False]
 

@@ -107,7 +107,7 @@ def test_predicting_subwords_targets_the_next_one_to_start():
 def test_a_charge_is_a_code_length_for_the_flag():
     bench = Bench("end_flags")
     prediction = Prediction(torch.randn(1, 12, 16), None)
-    opposite = replace(bench.batch, pieces=replace(bench.batch.pieces, target_ends=~bench.batch.pieces.target_ends))
+    opposite = replace(bench.batch, _pieces=replace(bench.batch.pieces, target_ends=~bench.batch.pieces.target_ends))
     chances = sum((-bench.hooks.charge(prediction, batch, bench.weights)).exp() for batch in (bench.batch, opposite))
     torch.testing.assert_close(chances, torch.ones(1, 12))
 

@@ -105,7 +105,8 @@ def test_pooling_equals_dense_attention_within_each_patch():
 
 def test_the_latent_models_local_work_and_memory_are_linear_in_the_context():
     def saved_numbers(length):
-        sizes, learner = [], learner_of(ModelSpec(32, 0, 2, local=LocalSpec(16, 1, 2, 2, 8)), length // 4)
+        sizes, learner = [], learner_of(MODELS[2], length // 4)
+        del learner.model.blocks[:]  # the global model is quadratic, in patches
         with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()) or t, lambda t: t):
             flops = counted_flops(learner, length)
         return np.array([flops, sum(sizes)])

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import documents
 
-from bytelab import Encoder, Text, UserError, Vocabulary, build_vocabulary
+from bytelab import Encoder, UserError, Vocabulary, build_vocabulary
+from bytelab.corpus.text import Text
 from bytelab.segment.pretokenize import GPT2_PATTERN
 from bytelab.vocab import entropy, greedtok, sage
 from bytelab.vocab.skipgram import DIMENSIONS, WINDOW, train_embeddings

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from samples import ROOT, documents
 
-from bytelab import Encoder, Text, build_vocabulary
+from bytelab import Encoder, build_vocabulary
+from bytelab.corpus.text import Text
 from bytelab.vocab import checker, exact, lattice, optimal
 from bytelab.vocab.annealing import Annealer
 from bytelab.vocab.certify import certify

@@ -74,7 +74,8 @@ def advise(
         if wanted is None and len(found) > 1:
             raise UserError(f"The runs give a law for each of {', '.join(sorted(found))}. Choose with --{what}.")
         laws = [law for law in laws if wanted in (None, getattr(law, what))]
-    recipe = advice.advise(laws[0], flops) | {"source": str(runs or "Limisiewicz et al., arXiv 2605.01188")}
+    recipe = advice.advise(laws[0], flops)
+    recipe["source"] = str(runs or "Limisiewicz et al., arXiv 2605.01188")
     if as_json:
         print_json(recipe)
         return

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 _TYPES: dict[str, type["Value"]] = {}
 
@@ -45,12 +45,14 @@ def digest(value: Any) -> str:
 
 
 @cache
-def _fields(cls: type) -> list[tuple[str, Any, bool]]:
+def _fields(cls: Any) -> list[tuple[str, Any, bool]]:
     return [(f.name, f.default, f.metadata.get("hashed", True)) for f in fields(cls)]
 
 
 def _nested(value: Any) -> Iterator[Spec]:
-    parts = value if isinstance(value, tuple) else [getattr(value, name) for name, *_ in _fields(type(value))]
+    parts = (
+        value if isinstance(value, tuple) else [getattr(value, name) for name, *_ in _fields(cast(Any, type(value)))]
+    )
     for part in parts:
         if isinstance(part, Spec):
             yield part
@@ -60,7 +62,7 @@ def _nested(value: Any) -> Iterator[Spec]:
 
 def _encode_fields(value: Value, defaults: bool, hints: bool) -> dict[str, Any]:
     encoded = {"type": type(value).__name__}
-    for name, default, hashed in _fields(type(value)):
+    for name, default, hashed in _fields(cast(Any, type(value))):
         content = getattr(value, name)
         if (hashed or hints) and (defaults or content != default):
             encoded[name] = _encode(content, defaults, hints)

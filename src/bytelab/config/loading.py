@@ -14,6 +14,7 @@ from bytelab.errors import UserError, unknown
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the workflow and the presets; a checkout has them at its top.
 ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
+SNAKEFILE = str(ROOT / "Snakefile")
 DEFAULT_PRESET = "quick"
 # An entry of these tables is one thing: half of one corpus or arm merged into another would be nonsense.
 _WHOLE_ENTRIES = {"corpora", "arms", "parallel", "morphology", "lexical_decision", "published"}

@@ -18,7 +18,6 @@ class EndFlags(ReadsFlags):
         return {"flag": Weight((sizes.width,)), **super().weights(sizes)}
 
     def embed(self, x: Tensor, batch: Batch, weights: Weights) -> Tensor:
-        assert batch.pieces
         return x + batch.pieces.input_ends[..., None] * weights["flag"]
 
     def paid_flags(self, pieces: Pieces) -> Tensor:

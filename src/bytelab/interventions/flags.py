@@ -43,7 +43,6 @@ class ReadsFlags(Intervention):
         """A weak head would overcharge, so each byte has its own readout, after a hidden layer that sees the byte."""
         import torch.nn.functional as F
 
-        assert batch.pieces
         byte, hidden = batch.per_position(batch.targets), prediction.hidden
         features = hidden + F.silu(hidden @ weights["mixer"] + F.embedding(byte, weights["byte_shift"]))
         logits = (features * (F.embedding(byte, weights["byte_readout"]) + weights["shared_readout"])).sum(-1)

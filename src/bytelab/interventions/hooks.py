@@ -26,7 +26,13 @@ class Batch:
     inputs: Tensor  # [rows, bytes]: the byte before each target, or 256 at the start of a document
     targets: Tensor  # [rows, bytes]
     bytes_per_position: int = 1
-    pieces: Pieces | None = None  # for an intervention that uses boundaries
+    _pieces: Pieces | None = None
+
+    @property
+    def pieces(self) -> Pieces:
+        if self._pieces is None:
+            raise AttributeError("only an intervention that declares `uses_boundaries = True` gets batch.pieces")
+        return self._pieces
 
     def per_position(self, values: Tensor) -> Tensor:
         """[rows, bytes] → [rows, positions]. The two differ only while an intervention pools bytes."""

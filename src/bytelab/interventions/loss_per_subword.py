@@ -18,6 +18,5 @@ class LossPerSubword(Intervention):
     order = 2  # after the hooks that replace the loss
 
     def loss(self, loss: Tensor, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
-        assert batch.pieces
         starts = batch.pieces.target_starts
         return loss * starts.numel() / starts.sum().clamp_min(1)

@@ -30,6 +30,5 @@ class PredictSubword(Intervention):
     def loss(self, loss: Tensor, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
         import torch.nn.functional as F
 
-        assert batch.pieces
         logits = F.linear(prediction.hidden, weights["head"]).flatten(0, 1).float()
         return self.byte_weight * loss + F.cross_entropy(logits, batch.per_position(batch.pieces.next_ids).flatten())

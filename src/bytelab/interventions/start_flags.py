@@ -18,5 +18,4 @@ class StartFlags(ReadsFlags):
         return {"flag": Weight((sizes.width,)), **super().weights(sizes)}
 
     def embed(self, x: Tensor, batch: Batch, weights: Weights) -> Tensor:
-        assert batch.pieces
         return x + batch.pieces.input_starts[..., None] * weights["flag"]

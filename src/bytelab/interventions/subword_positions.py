@@ -17,5 +17,4 @@ class SubwordPositions(ReadsFlags):
     """The positions give the start flags away, so it pays for those."""
 
     def positions(self, positions: Tensor, batch: Batch) -> Tensor:
-        assert batch.pieces
         return batch.per_position(batch.pieces.input_starts.cumsum(1))

@@ -16,7 +16,7 @@ _LEXICALITY = {"w": True, "word": True, "n": False, "nonword": False, "non-word"
 
 
 def _sigmorphon(path: Path, encoding: str | None) -> Gold:
-    gold = []
+    gold: Gold = []
     for number, line in enumerate(text_lines(path, encoding), 1):
         cells = [cell.strip().strip('"') for cell in line.rstrip().split("\t")]
         if len(cells) < 2 and (not line.strip() or (not gold and number <= MAX_TITLE_LINES)):

@@ -30,7 +30,7 @@ def row_bytes(model: ModelSpec, shape: Shape, recomputed: bool) -> float:
 
 def gpu_bytes(spec: RunSpec, shape: Shape) -> float:
     place, model = spec.placement, spec.model
-    state = STATE_BYTES * total_parameters(model)
+    state: float = STATE_BYTES * total_parameters(model)
     if place.sharded:
         blocks = STATE_BYTES * 12 * model.width**2  # of one block; two are gathered at a time
         state += blocks * (2 + model.layers / place.gpus - model.layers)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from filelock import FileLock, Timeout
 
-from bytelab.config.loading import ROOT, snapshot
+from bytelab.config.loading import ROOT, SNAKEFILE, snapshot
 from bytelab.errors import UserError
 from bytelab.files import write_if_changed
 from bytelab.pipeline.project import Project
@@ -42,7 +42,7 @@ def launch(project: Project, snakemake_arguments: Sequence[str]) -> int:
             "-m",
             "snakemake",
             "--snakefile",
-            str(ROOT / "Snakefile"),
+            SNAKEFILE,
             "--configfile",
             str(layout.config),
         ]

@@ -88,7 +88,7 @@ def log_axis(axes: Axes, name: str, ticks: Iterable[float] | None = None) -> Non
     axis = getattr(axes, f"{name}axis")
     low, high = axis.get_view_interval()
     if ticks is None:
-        steps = (1,) if high / low > 200 else (1, 3) if high / low > 20 else (1, 2, 5) if high / low > 4 else "all"
+        steps: Any = (1,) if high / low > 200 else (1, 3) if high / low > 20 else (1, 2, 5) if high / low > 4 else "all"
         axis.set_major_locator(LogLocator(subs=steps))
     else:
         axis.set_ticks(sorted(set(ticks)))
@@ -114,12 +114,13 @@ def forest(axes: Axes, rows: pd.DataFrame, labels: Iterable[str], colours: Itera
 
 
 def legend(figure: Figure, columns: int = 5) -> None:
-    found = {}
+    found: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         found |= dict(zip(labels, handles, strict=True))
     if found:
-        figure.legend(found.values(), found.keys(), loc="outside upper center", ncols=min(columns, len(found)))
+        place: Any = "outside upper center"
+        figure.legend(found.values(), found.keys(), loc=place, ncols=min(columns, len(found)))
 
 
 def save(plot: Plot, table: pd.DataFrame, stem: Path) -> None:

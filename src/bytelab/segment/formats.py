@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ def save_vocabulary(vocabulary: Vocabulary, path: str | Path, method: str | None
     if vocabulary.continuing:
         unmark = {"type": "Replace", "pattern": {"String": CONTINUING_PREFIX}, "content": ""}
         decoder = {"type": "Sequence", "decoders": [unmark, _BYTE_LEVEL]}
-    content = {
+    content: dict[str, Any] = {
         "version": "1.0",
         "added_tokens": [],
         "normalizer": None,
@@ -211,7 +212,8 @@ def _pairs_by_score(pieces: Sequence[str], scores: Sequence[float]) -> tuple[tup
 def _from_sentencepiece(serialized: bytes, path: Path) -> Vocabulary:
     from google.protobuf.message import DecodeError
     from sentencepiece import SentencePieceProcessor
-    from sentencepiece import sentencepiece_model_pb2 as messages
+
+    messages = import_module("sentencepiece.sentencepiece_model_pb2")  # generated, so its names are untyped
 
     try:
         model = messages.ModelProto.FromString(serialized)

@@ -43,7 +43,7 @@ def segmenter(spec: SegmentationSpec, store: Store, split: str) -> tuple[Segment
     seed = SPLITS.index(split)
     if spec.vocabulary:
         vocabulary = stored_vocabulary(store, spec.vocabulary)
-        facts = {"symbols": len(vocabulary), "lossless": vocabulary.lossless}
+        facts: Record = {"symbols": len(vocabulary), "lossless": vocabulary.lossless}
         return Encoder(vocabulary, spec.method, seed=seed).segment, facts
     if spec.like:
         rate = store.require(spec.like)["splits"]["train"]["bytes_per_piece"]

@@ -30,7 +30,8 @@ def _load_eight(context: Any, data: Any, at: Any) -> Any:
 def _eight_bytes(data: np.ndarray, at: int, size: int) -> np.uint64:
     """Up to eight bytes as one little-endian number."""
     if at + 8 <= len(data):
-        return _load_eight(data, at) & (np.uint64(0xFFFFFFFFFFFFFFFF) >> np.uint64(64 - 8 * min(size, 8)))
+        loaded: Any = _load_eight(data, at)  # type: ignore[call-arg]
+        return loaded & (np.uint64(0xFFFFFFFFFFFFFFFF) >> np.uint64(64 - 8 * min(size, 8)))
     value = np.uint64(0)
     for index in range(min(size, 8)):
         value |= np.uint64(data[at + index]) << np.uint64(8 * index)

@@ -36,17 +36,20 @@ def local_file(path: str, where: str, cache: Path) -> LocalFile:
     return LocalFile(sha256, inner_suffix(path), str(file))
 
 
+def _any_case(pattern: str) -> str:
+    """The same pattern, for extensions in capitals too."""
+    stem, extension = re.fullmatch(r"(?s)(.*?)((?:\.\w+)*)", pattern).groups()  # type: ignore[union-attr]
+    return stem + "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in extension)
+
+
 def matching_files(pattern: str, where: str) -> list[str]:
     """A name that exists is taken as it is, brackets and all; a folder stands for the files under it."""
     path = Path(pattern).expanduser()
     if path.is_file():
         return [str(path)]
     wanted = f"{glob.escape(str(path))}/**" if path.is_dir() else str(path)
-    # Brackets may be part of a folder's name, and extensions may be in capitals.
-    any_case = re.sub(
-        r"(?<=\.)[^/]*$", lambda m: re.sub("[a-zA-Z]", lambda c: f"[{c[0].lower()}{c[0].upper()}]", m[0]), wanted
-    )
-    for attempt in (any_case, wanted, wanted.replace("[", "[[]")):
+    # Brackets may be part of a folder's name.
+    for attempt in (_any_case(wanted), _any_case(wanted.replace("[", "[[]"))):
         if found := sorted(name for name in glob.glob(attempt, recursive=True) if Path(name).is_file()):
             return found
     raise UserError(f"{where}: no file matches {pattern}. Paths start at the current folder, {Path.cwd()}.")

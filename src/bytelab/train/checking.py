@@ -59,7 +59,7 @@ def source_for(spec: RunSpec, text: Text) -> Source:
     return Source(
         text,
         spec.model.symbols,
-        boundaries=tuple(i.boundaries and _encoder().segment(text) for i in spec.interventions),
+        boundaries=tuple(_encoder().segment(text) if i.boundaries else None for i in spec.interventions),
     )
 
 

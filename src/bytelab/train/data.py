@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bytelab.config.specs import RunSpec
+from bytelab.config.specs import RunSpec, SegmentationSpec
 from bytelab.corpus.text import Text, load_text
 from bytelab.errors import UserError
 from bytelab.segment.segmentation import Segmentation, load_segmentation
@@ -76,7 +76,10 @@ class Source:
 
 
 def load_source(spec: RunSpec, store: Store, split: str) -> Source:
-    own = spec.segmentation and load_segmentation(store, spec.segmentation, split)
+    def load(segmentation: SegmentationSpec | None) -> Segmentation | None:
+        return load_segmentation(store, segmentation, split) if segmentation else None
+
+    own = load(spec.segmentation)
     if spec.segmentation and spec.family == "subword" and not store.require(spec.segmentation)["lossless"]:
         raise UserError("This tokenizer loses text, so a loss over its ids is no code length. Use a byte-level one.")
     if spec.segmentation and spec.family == "latent" and not spec.segmentation.causal:
@@ -86,7 +89,7 @@ def load_source(spec: RunSpec, store: Store, split: str) -> Source:
         spec.model.symbols,
         tokens=own if spec.family == "subword" else None,
         patches=own if spec.family == "latent" else None,
-        boundaries=tuple(i.boundaries and load_segmentation(store, i.boundaries, split) for i in spec.interventions),
+        boundaries=tuple(load(each.boundaries) for each in spec.interventions),
     )
 
 

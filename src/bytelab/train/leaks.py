@@ -18,7 +18,7 @@ def unsettle(learner: Learner) -> None:
     """Move every weight off its start. One that starts at zero would hide what flows through it."""
     generator = torch.Generator().manual_seed(0)
     for weight in learner.parameters():
-        weight += 0.2 * torch.randn(weight.shape, generator=generator)
+        weight.add_(0.2 * torch.randn(weight.shape, generator=generator))
 
 
 def _row(source: Source, length: int) -> Arrays:

@@ -47,9 +47,9 @@ def _update(graph: Graph, state: State, words: np.ndarray) -> None:
         size, count, alive = graph.first_byte[word + 1] - graph.first_byte[word], graph.counts[word], 0
         if last - first >= len(live):
             live = np.empty(2 * (last - first), np.uint64)
-        for edge in range(first, last):
-            live[alive] = edge
-            alive += chosen[tokens[np.uint64(edge)]]
+        for index in range(first, last):
+            live[alive] = index
+            alive += chosen[tokens[np.uint64(index)]]
         for at in range(size + 1):
             before[at], after[at] = at, size - at
         reached = 0

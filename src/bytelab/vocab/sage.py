@@ -4,7 +4,7 @@ The loss of a split text is −Σ log σ(target · context) over all pairs of to
 score is the exact rise in that loss when the text is split again without it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numba
@@ -134,7 +134,9 @@ def build(text: TrainingText, size: int) -> Built:
     start = bpe.build(text, START_FACTOR * size).vocabulary
     corpus = corpus_of(Text.of(_leading_documents(text)), start)
     alive = np.ones(len(start), bool)
-    sizes = np.geomspace(len(start), size, ROUNDS + 1)[1:].round().astype(int) if len(start) > size else []
+    sizes: Iterable[int] = (
+        np.geomspace(len(start), size, ROUNDS + 1)[1:].round().astype(int) if len(start) > size else []
+    )
     for number, wanted in enumerate(sizes):
         if number % ROUNDS_PER_TRAINING == 0:
             ids, offsets = split_corpus(corpus, alive)

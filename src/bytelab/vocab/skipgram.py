@@ -34,7 +34,7 @@ def _train(
                         score = np.float32(0)
                         for k in range(DIMENSIONS):
                             score += targets[target, k] * contexts[context, k]
-                        step = np.float32(rate * ((draw == 0) - 1 / (1 + np.exp(-min(max(score, -8), 8)))))
+                        step = np.float32(rate * ((draw == 0) - 1 / (1 + np.exp(-min(max(float(score), -8.0), 8.0)))))
                         for k in range(DIMENSIONS):
                             change[k] += step * contexts[context, k]
                             contexts[context, k] += step * targets[target, k]

@@ -37,7 +37,8 @@ def _curve(
     settings: Scaling, planner: Planner, pieces: SegmentationSpec, symbols: int | None, labels: dict[str, Any]
 ) -> Curve:
     """`symbols` is a subword model's output size, or None for a latent model."""
-    step, runs, distances = planner.config.training.width_per_scale, [], []
+    runs: list[RunSpec] = []
+    step, distances = planner.config.training.width_per_scale, []
     for scale in sorted(settings.scales):
         model = (
             model_at(scale, step, symbols) if symbols else latent_at(scale, step, settings.local, settings.window_bytes)

@@ -1,6 +1,7 @@
 """The simulation's figures. An arm has one colour in all of them."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ def _loss_curves(table: pd.DataFrame, x: str, label: str) -> Figure:
     for panel, arm in zip(axes, others, strict=True):
         for name in dict.fromkeys([BASELINE, ANCHOR, arm]):
             for _, run in table[table.arm == name].groupby("seed"):
-                style = {"color": _colour(run.order.iloc[0]), "linewidth": 0.8}
+                style: dict[str, Any] = {"color": _colour(run.order.iloc[0]), "linewidth": 0.8}
                 panel.plot(run[x], run.raw_bpb, label=name if name != arm else None, **style)
                 panel.plot(run[x], run.bpb.where(run.bpb != run.raw_bpb), linestyle=":", **style)
         panel.set_title(arm, fontsize=8 if len(arm) < 24 else 6)

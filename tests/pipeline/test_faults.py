@@ -1,0 +1,163 @@
+"""After each fault, the same command ends with the tables of an undisturbed build."""
+
+import contextlib
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+from samples import BYTELAB, bytelab, lay_out_small, stamps, tables_in, wait_for
+
+from bytelab import SNAKEFILE
+
+pytestmark = pytest.mark.xdist_group("faults")
+CHECKPOINTS = "name: small\ntraining: {checkpoint_seconds: 0}"
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    folder = lay_out_small(tmp_path_factory.mktemp("clean"))
+    bytelab("run", "small.yaml", "--", "--cores", "1", cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def copy(clean, tmp_path):
+    return shutil.copytree(clean, tmp_path / "copy")
+
+
+def same_as(clean, folder, name="small"):
+    def weights(root):
+        return {path.parent.name: path.read_bytes() for path in root.glob("results/store/runs/*/model.safetensors")}
+
+    assert tables_in(folder / "results" / name) == tables_in(clean / "results/small")
+    assert weights(clean).items() <= weights(folder).items()
+
+
+def start(folder, config):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen([*BYTELAB, "run", config], cwd=folder, start_new_session=True, **quiet)
+
+
+def test_kill_9_in_every_stage(clean, tmp_path):
+    folder, rng = lay_out_small(tmp_path, CHECKPOINTS), random.Random(0)
+    signs = [f"small/logs/{stage}/*" for stage in ("corpus", "vocabulary", "segmentation")]
+    signs += [
+        "store/unfinished/*/step-000000003.*",
+        "store/unfinished/*/.step-*.part",
+        "small/logs/analyse/*",
+        "small/simulation/figures/*.svg",
+    ]
+    for sign in signs:
+        process = start(folder, "more.yaml")
+        while process.poll() is None and not any((folder / "results").glob(sign)):
+            time.sleep(0.001)
+        time.sleep(rng.random() * 0.05 * ("step" not in sign))
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    bytelab("run", "more.yaml", cwd=folder)
+    assert "resuming from step" in "".join(log.read_text() for log in folder.glob("results/small/logs/run/*"))
+    same_as(clean, folder)
+
+
+def test_two_configs_share_one_store_at_once_and_train_each_run_once(clean, tmp_path):
+    folder = lay_out_small(tmp_path)
+    processes = [start(folder, config) for config in ("small.yaml", "more.yaml")]
+    wait_for(lambda: any(folder.glob("results/small/logs/*")))
+    assert "Another bytelab is building" in bytelab("run", "small.yaml", cwd=folder, code=2).stderr
+    assert [process.wait() for process in processes] == [0, 0]
+    assert sum(log.read_text().count("bits per byte after") for log in folder.glob("results/*/logs/run/*")) == 6
+    same_as(clean, folder)
+    same_as(clean, folder, "more")
+
+
+def test_truncated_store_files_are_named_and_rebuilt(clean, copy):
+    patterns = ("corpora/*/text.bin", "runs/*/record.json", "segmentations/*/sizes.json")
+    victims = [next(copy.glob(f"results/store/{pattern}")) for pattern in patterns]
+    for victim in victims:
+        os.truncate(victim, 10)
+    status, messages = bytelab("status", cwd=copy).stdout, bytelab("run", "small.yaml", cwd=copy).stderr
+    assert all(str(victim.relative_to(copy)) in text for victim in victims for text in (status, messages))
+    same_as(clean, copy)
+
+
+def test_a_full_disk_fails_cleanly_and_loses_nothing(clean, copy):
+    """A cap on file size makes writes fail part-way, as a full disk does, and needs no privileges."""
+    lost = sorted(copy.glob("results/store/runs/*"))[0]
+    shutil.rmtree(lost)
+    kept = stamps(copy)
+    (task,) = (path for path in copy.glob("results/small/work/tasks/run/*") if lost.name in path.read_text())
+    result = subprocess.run(
+        [sys.executable, "-m", "bytelab.pipeline", "build", task], cwd=copy, capture_output=True, text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+    )  # fmt: skip
+    assert result.returncode == 1
+    assert "cannot write" in result.stderr and "Traceback" not in result.stderr
+    assert stamps(copy) == kept
+    bytelab("run", "small.yaml", cwd=copy)
+    same_as(clean, copy)
+
+
+def test_a_stale_snakemake_lock_names_its_cure(copy):
+    (copy / ".snakemake/locks").mkdir(exist_ok=True)
+    (copy / ".snakemake/locks/0.output.lock").write_text("results/small/report.html\n")
+    (copy / "results/small/report.html").unlink()
+    command = [sys.executable, "-m", "snakemake", "-s", SNAKEFILE, "--configfile", "small.yaml", "-c1"]
+    assert "--unlock" in subprocess.run(command, cwd=copy, capture_output=True, text=True).stderr
+    bytelab("run", "small.yaml", cwd=copy)
+    assert (copy / "results/small/report.html").exists()
+
+
+FRAGILE = """from dataclasses import dataclass
+from bytelab import Intervention
+
+@dataclass(frozen=True)
+class Fragile(Intervention):
+    def embed(self, x, batch, weights):
+        return %s
+"""
+
+
+def test_new_work_trains_alone_a_failure_stops_nothing_else_and_clean_finds_the_leftovers(copy):
+    before = stamps(copy)
+    arms = "{fragile: {fragile.py: {}}, nan: {nan.py: {}}, pooling: {pooling: {}}}"
+    (copy / "more.yaml").write_text(
+        f"extends: small.yaml\nstudies: {{simulation: {{seeds: [0, 1, 2, 3], arms: {arms}}}}}"
+    )
+    (copy / "fragile.py").write_text(FRAGILE % "x[:, 1 // 0]")
+    (copy / "nan.py").write_text(FRAGILE % "x / 0")
+    bytelab("run", "more.yaml", cwd=copy, code=1)
+    runs = pd.read_csv(copy / "results/more/runs.csv", keep_default_na=False).groupby("arm").status.agg(set)
+    assert runs.to_dict() == {
+        "bytes": {"done"},
+        "subwords": {"done"},
+        "pooling": {"done"},
+        "nan": {"diverged"},
+        "fragile": {"missing"},
+    }
+    page = (copy / "results/more/report.html").read_text()
+    assert all(words in page for words in ("Partial report", "fragile (4)", "diverged and are left out"))
+    failures = [line for line in bytelab("status", cwd=copy).stdout.splitlines() if line.strip().startswith("failed")]
+    assert len(failures) == 4
+    assert "ZeroDivisionError" in (copy / failures[0].split("Log: ")[1]).read_text()
+
+    after = stamps(copy)
+    assert before.items() <= after.items()
+    assert len(after) == 4 * 4
+    (copy / "fragile.py").write_text(FRAGILE % "2 * x")
+    bytelab("run", "more.yaml", cwd=copy)
+    assert after.items() <= stamps(copy).items()
+    assert len(stamps(copy)) == 5 * 4
+    assert "Partial report" not in (copy / "results/more/report.html").read_text()
+
+    shutil.rmtree(copy / "results/more")
+    assert bytelab("clean", cwd=copy).stdout.count("/runs/") == len(stamps(copy)) - 6 == 14
+    bytelab("clean", "--delete", cwd=copy)
+    assert stamps(copy) == before

@@ -1,0 +1,41 @@
+"""bytelab from its wheel, in a new environment and an empty folder, with the examples."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pandas as pd
+from samples import ROOT, lay_out_small
+
+
+def test_the_wheel_runs_the_examples(tmp_path):
+    def run(*command, cwd=tmp_path):
+        result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr[-5000:]
+        return result.stdout.strip()
+
+    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
+    venv.create(tmp_path / "env", symlinks=True)
+    python = tmp_path / "env/bin/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"))
+    # It borrows our libraries. A plain path entry does not bring our editable bytelab along.
+    packages = Path(run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"))
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert run(python, "-c", "import bytelab; print(bytelab.SNAKEFILE)").startswith(str(packages))
+
+    folder = lay_out_small(shutil.copytree(ROOT / "examples", tmp_path / "lab"))
+    example = (folder / "ablation.yaml").read_text().replace("extends: quick", "extends: small.yaml")
+    (folder / "ablation.yaml").write_text(example + "    corpora: [text]\n    sizes: [400]\n")
+    assert run(tmp_path / "env/bin/bytelab", "check", "byte_dropout.py", cwd=folder).count("ok ") == 4
+    run(tmp_path / "env/bin/bytelab", "run", "ablation.yaml", cwd=folder)
+    results = folder / "results/ablation"
+    assert pd.read_csv(results / "simulation/tables/effects.csv").query("arm == 'byte-dropout'").low.notna().sum() == 2
+    assert "byte-dropout" in (results / "simulation/figures/effects.svg").read_text()
+    scored = pd.read_csv(results / "inference/tables/benchmark.csv").set_index(["builder", "method"]).bytes_per_token
+    assert 1 < scored["whole_words", "halves"] <= scored["whole_words", "least-tokens"]
+
+    run(python, "-m", "snakemake", "--cores", "2", cwd=folder)
+    assert (folder / "slowest.txt").read_text().split()[0] in ("bytes", "subwords", "byte-dropout")
