@@ -29,17 +29,21 @@ wildcard_constraints:
     study="[a-z]+",
 
 
+include: "workflow/rules/common.smk"
+
+
 rule all:
     default_target: True
     input:
         layout.root / "report.html",
+        # Named here too, or Snakemake would not replace a damaged entry behind a report that exists.
+        [study_inputs(study) for study in project.config.study_names],
 
 
 onerror:
     project.partial_report()
 
 
-include: "workflow/rules/common.smk"
 include: "workflow/rules/corpus.smk"
 include: "workflow/rules/tokenize.smk"
 include: "workflow/rules/train.smk"

@@ -26,7 +26,7 @@ studies:
     context_bytes: 64
     batch_rows: 16
     subwords: {builder: bpe, size: 1024}
-    learning_rates: {byte: 8e-3, subword: 8e-3}
+    learning_rates: {byte: 4e-3, subword: 8e-3}  # found with the cpu preset's sweep
     arms:
       ngrams: {ngram_embeddings: {rows: 1024}}
       pooling: {pooling: {k: 4, until: 0.5}}

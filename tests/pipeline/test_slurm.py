@@ -1,3 +1,4 @@
+import contextlib
 import re
 import shutil
 import subprocess
@@ -5,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from samples import BYTELAB, bytelab, lay_out_small, tables_in, wait_for
+from samples import BYTELAB, bytelab, lay_out_small, stamps, tables_in, wait_for
 from slurm_cluster import ask, obstacle, running_cluster
 
 from bytelab.config.loading import load_config
@@ -62,8 +63,14 @@ def test_a_job_that_is_requeued_cancelled_and_out_of_time_goes_on_to_the_same_ta
     local = shutil.copytree(folder, tmp_path / "local")
     (local / "hurry").touch()
 
+    lines = {}
+
     def logs():
-        return "".join(log.read_text() for log in folder.glob("results/more/logs/run/*"))
+        """Every line seen so far, since Snakemake empties a job's log when it starts again."""
+        for log in folder.glob("results/more/logs/run/*"):
+            with contextlib.suppress(FileNotFoundError):
+                lines.update(dict.fromkeys(log.read_text().split("\n")[:-1]))
+        return "\n".join(lines)
 
     def slow_job():
         """Its id, once the slow run has taken steps that are not saved yet."""
@@ -82,6 +89,7 @@ def test_a_job_that_is_requeued_cancelled_and_out_of_time_goes_on_to_the_same_ta
         ask("scancel", slow_job())
         ask("scontrol", "update", f"job={slow_job()}", "TimeLimit=0:01", "EndTime=now")
         wait_for(lambda: logs().count("on a signal") >= 3)
+        done = stamps(folder)
         (folder / "hurry").touch()
         assert run.wait(400) == 0, (tmp_path / "log").read_text()[-5000:]
     finally:
@@ -89,7 +97,8 @@ def test_a_job_that_is_requeued_cancelled_and_out_of_time_goes_on_to_the_same_ta
 
     assert len(re.findall(r"saved at step (\d+)", logs())) == 3
     assert re.findall(r"resuming from step (\d+)", logs()) == re.findall(r"saved at step (\d+)", logs())
-    assert logs().count("bits per byte after") == 9
+    assert len(done) == 6
+    assert done.items() <= stamps(folder).items()
     seen = jobs("JobID", "State", "Account", "Partition", "ReqMem")
     assert {"REQUEUED", "CANCELLED", "TIMEOUT"} <= {state.split()[0] for _, state, *_ in seen}
     assert {(account, partition) for _, _, account, partition, _ in seen} == {("lab", "small")}

@@ -12,7 +12,7 @@ checkpoint plan_round:
 rule analyse:
     """Records to tables and claims."""
     input:
-        study_inputs,
+        study_inputs(),
         study_code("studies/{study}/[!f]*.py", "stats/*.py"),
     output:
         layout.records("{study}"),

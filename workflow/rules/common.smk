@@ -1,5 +1,9 @@
 from snakemake.settings.types import DeploymentMethod
 
+from bytelab.pipeline.slurm import notice_cancelled_jobs
+
+notice_cancelled_jobs()
+
 ENVIRONMENT = "../../envs/conda.yaml"
 STEP = project.step_command(in_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method)
 
@@ -13,8 +17,12 @@ def needs(kind):
     return lambda wildcards: [ancient(receipt) for receipt in project.needs(kind, wildcards.task)]
 
 
-def study_inputs(wildcards):
-    return project.study_inputs(wildcards.study, lambda task: checkpoints.plan_round.get(task=task))
+def study_inputs(study=None):
+    return lambda wildcards: project.study_inputs(study or wildcards.study, await_round)
+
+
+def await_round(task):
+    checkpoints.plan_round.get(task=task)
 
 
 def study_code(*patterns):

@@ -61,7 +61,7 @@ def _cover(graph: Graph, candidates: int, wanted: int, first: np.ndarray, words:
             for other in graph.token[graph.first_edge[word] : graph.first_edge[word + 1]]:
                 if 0 <= queued[other] < gains[other]:
                     queued[other] = gains[other]
-                    heapq.heappush(heap, (-gains[other], int(other)))
+                    heapq.heappush(heap, (-gains[other], np.int64(other)))  # type: ignore[misc]
     return chosen[:count], last_gain
 
 
