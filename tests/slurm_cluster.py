@@ -56,6 +56,7 @@ def _configure(home, database_port, password):
         **common, ClusterName="test", SlurmctldHost=f"{host}(127.0.0.1)", SlurmctldPort=_free_port(),
         SlurmdPort=_free_port(), StateSaveLocation=home / "state", SlurmdSpoolDir=home / "spool",
         SlurmctldPidFile=home / "ctld.pid", SlurmdPidFile=home / "node.pid", GresTypes="gpu",
+        AccountingStorageTRES="gres/gpu",
         AccountingStorageType="accounting_storage/slurmdbd", AccountingStorageHost="127.0.0.1",
         AccountingStoragePort=accounting_port, AccountingStoragePass=munge, ProctrackType="proctrack/linuxproc",
         TaskPlugin="task/none", MpiDefault="none", SelectType="select/cons_tres", SelectTypeParameters="CR_CPU_Memory",

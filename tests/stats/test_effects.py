@@ -9,6 +9,11 @@ from bytelab.stats.effects import BETTER, SAME, WORSE, factorial_effects, judge,
 NOISE = {"base": 0.002, "a": 0.003, "b": 0.01, "c": 0.03, "d": 0.1}
 
 
+@pytest.fixture(autouse=True)
+def no_collections(monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: 0)  # statsmodels' Holm collects garbage on every call
+
+
 def simulated(rng, truth, seeds=3):
     shared = rng.normal(2.5, 0.05, seeds)
     return pd.DataFrame({arm: shared + truth.get(arm, 0) + rng.normal(0, noise, seeds) for arm, noise in NOISE.items()})

@@ -129,7 +129,7 @@ def test_sages_scores_are_the_rise_in_loss_from_splitting_everything_again():
 
     expected = np.array([loss(token) for token in range(256, len(vocabulary))]) - loss(None)
     assert np.count_nonzero(expected) > 30
-    scores = sage.ablation_scores(sage.corpus_of(Text.of(texts), vocabulary), alive, targets, contexts)
+    scores = sage.ablation_scores(sage.corpus_of(Text.of(texts), vocabulary), alive, targets, contexts, threads=2)
     assert scores[256:] == pytest.approx(expected, abs=1e-3)
 
 

@@ -119,9 +119,11 @@ def vocab(
         limits = Limits(
             seconds=DEFAULT_SECONDS if seconds is None and gap is None else seconds, gap=gap or 0, progress=note
         )
-        options = {"limits": limits, "threads": _threads(threads)}
+        options["limits"] = limits
     elif seconds is not None or gap is not None or certificate:
         raise UserError("--seconds, --gap and --certificate are for --builder optimal. Remove them.")
+    if builder in ("optimal", "sage"):
+        options["threads"] = _threads(threads)
     built = run_builder(part, TrainingText(files.batches), size, **options)
     if caveat := save_vocabulary(built.vocabulary, output, method):
         note(caveat)

@@ -14,13 +14,13 @@ from bytelab.pipeline.project import Project
 PROFILES = ROOT / "workflow" / "profiles"
 
 
-def _with_bundled_profile(arguments: Sequence[str]) -> list[str]:
-    """`--profile slurm` means ours, since an installed package's folder is hard to spell."""
-    result = list(arguments)
-    for index, argument in enumerate(result[:-1]):
-        if argument == "--profile" and result[index + 1] == "slurm":
-            result[index + 1] = str(PROFILES / "slurm")
-    return result
+def _with_profile(arguments: Sequence[str]) -> list[str]:
+    """`--profile slurm` means ours. Any profile replaces the default one, whose core count would cap a cluster."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--profile=") else [word])]
+    if "--profile" not in words:
+        return ["--workflow-profile", str(PROFILES / "default"), *words]
+    pairs = zip(["", *words], words, strict=False)
+    return [str(PROFILES / word) if (flag, word) == ("--profile", "slurm") else word for flag, word in pairs]
 
 
 def launch(project: Project, snakemake_arguments: Sequence[str]) -> int:
@@ -46,12 +46,7 @@ def launch(project: Project, snakemake_arguments: Sequence[str]) -> int:
             "--configfile",
             str(layout.config),
         ]
-        command += [
-            "--nolock",
-            "--workflow-profile",
-            str(PROFILES / "default"),
-            *_with_bundled_profile(snakemake_arguments),
-        ]
+        command += ["--nolock", *_with_profile(snakemake_arguments)]
         with subprocess.Popen(command) as snakemake:
             try:
                 return snakemake.wait()

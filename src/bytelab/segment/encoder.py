@@ -64,7 +64,7 @@ def pretokens_of(text: Text, vocabulary: Vocabulary) -> Text:
     if isinstance(vocabulary.pretokenizer, str):
         return pretokenize(text, vocabulary.pretokenizer)
     normalize = vocabulary.pretokenizer.normalize
-    return _capped([word for document in text for word in normalize(document).words])
+    return _capped([word for document in text for word in normalize(document, False).words])
 
 
 def _capped(words: list[bytes]) -> Text:
@@ -159,7 +159,7 @@ class Encoder:
         """Split the normalised words, then map each piece back to the bytes that it came from."""
         all_ids, all_starts = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
         for base, document in zip(text.offsets.tolist(), text, strict=False):
-            normalized = frontend.normalize(document)
+            normalized = frontend.normalize(document, True)
             words = _capped(normalized.words)
             ids, offsets = self._ids(words, np.arange(len(words) + 1), position + base)
             lengths = self.vocabulary.lengths[ids]

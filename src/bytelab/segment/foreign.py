@@ -32,9 +32,13 @@ class Normalized:
     origins: np.ndarray | None  # per byte of the words, where a piece starting there starts in the original
 
 
+# The flag asks for origins, which cost far more than the words.
+Normalizer = Callable[[bytes, bool], Normalized]
+
+
 @dataclass(frozen=True)
 class Frontend:
-    normalize: Callable[[bytes], Normalized]
+    normalize: Normalizer
     lossless: bool
     byte_level: bool
     whole_words: bool = False  # a pre-token that is a token skips the merges
@@ -48,21 +52,21 @@ def _origins(starts: np.ndarray, ends: np.ndarray, sizes: list[int]) -> np.ndarr
     return np.repeat(np.minimum(starts, np.concatenate([[0], ends[:-1]])), sizes)
 
 
-def hugging_face_normalizer(tokenizer: Any, byte_level: bool) -> Callable[[bytes], Normalized]:
+def hugging_face_normalizer(tokenizer: Any, byte_level: bool) -> Normalizer:
     from tokenizers import PreTokenizedString, Regex
     from tokenizers.pre_tokenizers import Split
 
     each_character = Split(Regex(r"[\s\S]"), "isolated")
     to_bytes: Callable[[str], bytes] = unspell if byte_level else str.encode
 
-    def normalize(document: bytes) -> Normalized:
+    def normalize(document: bytes, with_origins: bool) -> Normalized:
         string = PreTokenizedString(document.decode())
         if tokenizer.normalizer:
             string.normalize(tokenizer.normalizer.normalize)
         if tokenizer.pre_tokenizer:
             tokenizer.pre_tokenizer.pre_tokenize(string)
         words = [to_bytes(word) for word, *_ in string.get_splits("original", "byte") if word]
-        if b"".join(words) == document or not words:
+        if not (with_origins and words) or b"".join(words) == document:
             return Normalized(words, None)
         each_character.pre_tokenize(string)
         characters = string.get_splits("original", "byte")
@@ -72,10 +76,10 @@ def hugging_face_normalizer(tokenizer: Any, byte_level: bool) -> Callable[[bytes
     return normalize
 
 
-def sentencepiece_normalizer(processor: Any, word_pattern: str) -> Callable[[bytes], Normalized]:
-    def normalize(document: bytes) -> Normalized:
+def sentencepiece_normalizer(processor: Any, word_pattern: str) -> Normalizer:
+    def normalize(document: bytes, with_origins: bool) -> Normalized:
         normalized, offsets = processor.normalize(document, with_offsets=True)
         words = [word.encode() for word in re.findall(word_pattern, normalized.decode()) if word]
-        return Normalized(words, np.array(offsets[: len(normalized)], np.int64))
+        return Normalized(words, np.array(offsets[: len(normalized)], np.int64) if with_origins else None)
 
     return normalize

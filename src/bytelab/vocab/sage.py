@@ -5,6 +5,7 @@ score is the exact rise in that loss when the text is split again without it.
 """
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numba
@@ -65,12 +66,14 @@ def _loss(ids: np.ndarray, left: int, right: int, targets: np.ndarray, contexts:
     """Of the pairs in `ids` that do not lie wholly within its `left` first or its `right` last tokens."""
     total = 0.0
     for one in range(len(ids) - right):
+        inverse_chance = 1.0  # of all this token's pairs, so that one logarithm serves them
         for two in range(max(one + 1, left), min(len(ids), one + WINDOW + 1)):
             forth = back = np.float32(0)
             for k in range(DIMENSIONS):
                 forth += targets[ids[one], k] * contexts[ids[two], k]
                 back += targets[ids[two], k] * contexts[ids[one], k]
-            total += np.log((1 + np.exp(-np.float64(forth))) * (1 + np.exp(-np.float64(back))))
+            inverse_chance *= (1.0 + np.exp(-forth)) * (1.0 + np.exp(-back))
+        total += np.log(inverse_chance)
     return total
 
 
@@ -108,11 +111,19 @@ def _scores(
     return scores
 
 
-def ablation_scores(corpus: Corpus, alive: np.ndarray, targets: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+def ablation_scores(
+    corpus: Corpus, alive: np.ndarray, targets: np.ndarray, contexts: np.ndarray, threads: int = 1
+) -> np.ndarray:
     """Zero for single bytes, which cannot go, and for tokens that the text does not use."""
     ids, offsets = split_corpus(corpus, alive)
     places = np.argsort(ids, kind="stable")[np.count_nonzero(ids < len(BYTES)) :]
-    return _scores(corpus, alive, ids, offsets, places, targets, contexts)
+
+    def share(number: int) -> np.ndarray:
+        own = places[ids[places] % threads == number]  # whole tokens, so that threads change no sum
+        return _scores(corpus, alive.copy(), ids, offsets, own, targets, contexts)
+
+    with ThreadPoolExecutor(threads) as pool:
+        return np.sum(list(pool.map(share, range(threads))), 0)
 
 
 def corpus_of(text: Text, vocabulary: Vocabulary) -> Corpus:
@@ -130,7 +141,7 @@ def _leading_documents(text: TrainingText) -> Iterator[bytes]:
             return
 
 
-def build(text: TrainingText, size: int) -> Built:
+def build(text: TrainingText, size: int, threads: int = 1) -> Built:
     start = bpe.build(text, START_FACTOR * size).vocabulary
     corpus = corpus_of(Text.of(_leading_documents(text)), start)
     alive = np.ones(len(start), bool)
@@ -141,7 +152,7 @@ def build(text: TrainingText, size: int) -> Built:
         if number % ROUNDS_PER_TRAINING == 0:
             ids, offsets = split_corpus(corpus, alive)
             embeddings = train_embeddings(ids, offsets[corpus.documents], len(start))
-        scores = ablation_scores(corpus, alive, *embeddings)
+        scores = ablation_scores(corpus, alive, *embeddings, threads)
         removable = np.flatnonzero(alive)[len(BYTES) :][::-1]  # on a tie, the later merge goes
         alive[removable[np.argsort(scores[removable], kind="stable")[: alive.sum() - wanted]]] = False
     return Built(Vocabulary.from_tokens((start.tokens[index] for index in np.flatnonzero(alive)), "longest-prefix"))
