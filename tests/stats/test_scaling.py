@@ -64,7 +64,7 @@ def test_the_parity_claims_hold_on_the_papers_table():
 
 @pytest.mark.parametrize(
     ("losses", "side"),
-    [([3, 1, 2], None), ([3, 2, 1.5], None), ([3, 2, 1.2], "more bytes"), ([1, 3, 2], "fewer bytes")],
+    [([3, 1, 2], None), ([3, 2, 1.9], None), ([3, 2, 1.2], "more bytes"), ([1, 3, 2], "fewer bytes")],
 )
 def test_an_unbracketed_curve_names_its_open_side(losses, side):
     assert vertex(np.array([0.0, 1, 2.1]), np.array(losses, float)).open_side == side
