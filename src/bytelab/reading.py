@@ -144,9 +144,10 @@ def text_blocks(path: Path, encoding: str | None = None, changes: Counter[str] |
 def text_lines(path: Path, encoding: str | None = None, changes: Counter[str] | None = None) -> Iterator[str]:
     """Lines with their line feeds. U+2028 and the like are text, not line ends."""
     pending: list[str] = []
-    number = 1
+    number, end = 1, ""
     for block in text_blocks(path, encoding, changes):
-        *lines, rest = block.split("\n")
+        end = end or ("\n" if "\n" in block else "\r" if "\r" in block else "")  # as Excel for Mac saves CSV
+        *lines, rest = block.split(end or "\n")
         if lines:
             lines[0] = "".join([*pending, lines[0]])
             pending = []

@@ -1,7 +1,7 @@
 import json
 from dataclasses import dataclass, replace
 
-from samples import bpe_tokens, small_run
+from samples import ROOT, bpe_tokens, small_run
 
 from bytelab.config import identity
 from bytelab.config.specs import CorpusSpec, InterventionSpec, LocalFile, Part
@@ -37,3 +37,13 @@ def test_a_spec_survives_its_task_file():
     restored = identity.restore(json.loads(json.dumps(identity.dump([run]))))[run.id]
     assert (restored, restored.id, restored.corpus.files[0].path) == (run, run.id, "a.txt")
     assert "a.txt" not in json.dumps(identity.describe(CORPUS))
+
+
+def test_the_stored_reference_runs_still_have_the_ids_that_their_specs_give():
+    """Fails when a changed default or a renamed field would orphan users' finished work."""
+    lines = (ROOT / "results/reference/scaling/records.jsonl").read_text().splitlines()
+    records = {entry["id"]: entry["record"]["spec"] for entry in map(json.loads, lines)}
+    # The corpus, and the entropy model and its pass: the other runs need segmentations, whose records are not kept.
+    needed = [i for i, spec in records.items() if not spec.get("segmentation")]
+    assert [spec.id for spec in identity.restore({i: records[i] for i in needed}).values()] == needed
+    assert len(needed) == 3

@@ -39,6 +39,7 @@ FORMS = {
     "utf16.jsonl": JSONL.encode("utf-16"),
     "utf32.jsonl": JSONL.encode("utf-32"),
     "crlf.jsonl": JSONL.replace("\n", "\r\n"),
+    "cr.jsonl": JSONL.replace("\n", "\r"),
     "CAPITALS [1].JSONL": "\n" + JSONL + '\n{"text": null}\n{"id": 2}',
     **{f"a.jsonl.{suffix}": pack(JSONL.encode()) for suffix, pack in PACKERS.items()},
     "frames.jsonl.zst": zstandard.compress(JSONL.encode()[:20]) + zstandard.compress(JSONL.encode()[20:]),

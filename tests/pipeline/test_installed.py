@@ -8,6 +8,7 @@ import venv
 from pathlib import Path
 
 import pandas as pd
+import yaml
 from samples import ROOT, lay_out_small
 
 
@@ -39,3 +40,8 @@ def test_the_wheel_runs_the_examples(tmp_path):
 
     run(python, "-m", "snakemake", "--cores", "2", cwd=folder)
     assert (folder / "slowest.txt").read_text().split()[0] in ("bytes", "subwords", "byte-dropout")
+
+
+def test_the_conda_environment_has_the_pins_that_make_installs():
+    pins = [line for line in (ROOT / "envs/requirements.txt").read_text().splitlines() if not line.startswith("#")]
+    assert yaml.safe_load((ROOT / "envs/conda.yaml").read_text())["dependencies"][-1] == {"pip": pins}

@@ -1,5 +1,6 @@
 """The command line. Results go to standard output, progress to standard error, and a user's mistake exits 2."""
 
+import io
 import os
 import sys
 
@@ -29,6 +30,8 @@ def _root(version: bool = typer.Option(False, "--version", callback=_show_versio
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may be ASCII
     try:
         app()
     except BrokenPipeError:  # as after `| head`

@@ -76,7 +76,8 @@ def panels(count: int, columns: int = 3, height: float = 2.8, **sharing: Any) ->
 
 def short(value: float, _: object = None) -> str:
     """2e11, not 2e+11 or 200000000000."""
-    if 1e-3 <= abs(value) < 1e5 or value == 0:
+    is_round = abs(value) >= 1e4 and value % 1e4 == 0
+    if (1e-3 <= abs(value) < 1e5 and not is_round) or value == 0:
         return f"{value:.5g}"
     digits, _, power = f"{value:.2e}".partition("e")
     return f"{float(digits):g}e{int(power)}"

@@ -115,6 +115,7 @@ def _languages(table: pd.DataFrame) -> Figure:
             panel.annotate(row["language"], (row["parity"], row[column]), (5, 3), textcoords="offset points")
         if known.empty:
             panel.text(0.5, 0.5, "no bracketed minimum", ha="center", color=GREY, transform=panel.transAxes)
+            panel.set(xticks=[], yticks=[])
         panel.set(xlabel="parity (bytes relative to the main language)", ylabel=title)
         panel.margins(0.15)
     return figure

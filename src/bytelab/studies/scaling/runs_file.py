@@ -24,7 +24,7 @@ def read_runs(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, li
         for name, value in values.items():
             if value <= 0 or value == math.inf:
                 raise row.error(f"{name} is {value:g}, and must be positive and finite. Fix or remove the row.")
-        words = {name: row.cells.get(name, "").strip() or "all" for name in ("family", "language")}
+        words = {name: row.cells.get(name, "").strip().lower() or "all" for name in ("family", "language")}
         runs.append(words | values)
         if len(runs) > MAX_RUNS:
             raise row.error(f"the limit is {MAX_RUNS:,} runs. Is it the right file?")

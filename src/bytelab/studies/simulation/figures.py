@@ -103,7 +103,7 @@ def _against(axes: Axes, x: pd.Series, rows: pd.DataFrame) -> None:
 def _dose(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1)
     _against(axes, table.k, table)
-    axes.set(xlabel="bytes pooled into one position, k", ylabel=EFFECT)
+    axes.set(xlabel="bytes pooled into one position, k", ylabel="effect (bits per byte)")
     log_axis(axes, "x", table.k)
     return figure
 
@@ -130,7 +130,7 @@ def _scale(table: pd.DataFrame) -> Figure:
     if paid.trunk_flops.notna().any():
         log_axis(axes[0], "x")
     figure.supxlabel("trunk FLOPs", size="medium")
-    figure.supylabel(EFFECT, size="medium")
+    figure.supylabel("effect (bits per byte)", size="medium")
     return figure
 
 
