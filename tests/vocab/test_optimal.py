@@ -117,10 +117,10 @@ def test_an_interrupt_keeps_the_best_result():
     def interrupt(standing):
         seen.append(standing)
         if len(seen) == 2:
-            raise KeyboardInterrupt
+            limits.interrupted.set()
 
-    seen = []
-    built = optimal.build(text_of(documents(40)), 330, limits=optimal.Limits(progress=interrupt))
+    seen, limits = [], optimal.Limits(progress=interrupt)
+    built = optimal.build(text_of(documents(40)), 330, limits=limits)
     assert len(seen) == 2
     assert (built.facts["tokens"], built.facts["lower_bound"]) == (seen[-1].tokens, seen[-1].lower_bound)
 

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import signal
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -115,10 +114,10 @@ def vocab(
     if builder == "optimal":
         from bytelab.vocab.optimal import Limits
 
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         limits = Limits(
             seconds=DEFAULT_SECONDS if seconds is None and gap is None else seconds, gap=gap or 0, progress=note
         )
+        limits.stop_on_signals()
         options["limits"] = limits
     elif seconds is not None or gap is not None or certificate:
         raise UserError("--seconds, --gap and --certificate are for --builder optimal. Remove them.")
@@ -228,6 +227,7 @@ def certify(
 
     files, limits = _Files(texts, file_format, encoding, column), Limits(seconds=seconds, progress=note)
     _require_writable(certificate)
+    limits.stop_on_signals()
     facts, proof = certifying.certify(files.batches(), load_vocabulary(vocabulary), limits)
     if certificate:
         write_json(certificate, proof)

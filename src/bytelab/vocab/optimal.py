@@ -5,6 +5,7 @@ meet between rounds, so the result does not depend on threads.
 """
 
 import math
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -41,6 +42,16 @@ class Limits:
     progress: Callable[[Standing], None] = lambda _: None
     started: float = field(default_factory=time.monotonic)
     interrupted: threading.Event = field(default_factory=threading.Event)
+
+    def stop_on_signals(self) -> None:
+        """The first interrupt ends the search with its best result. A second one ends the program."""
+
+        def interrupt(number: int, _: object) -> None:
+            self.interrupted.set()
+            signal.signal(number, signal.SIG_DFL)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, interrupt)
 
     @property
     def seconds_left(self) -> float:
@@ -104,21 +115,13 @@ class Search:
                     else self.best
                 )
                 snapshot = (start, relaxation.token_prices, relaxation.threshold, number)
-                try:
-                    jobs = [pool.submit(self._raise_bound, number)]
-                    jobs += [pool.submit(self._anneal, *snapshot)] if improve and number else []
-                    for job in jobs:
-                        job.result()
-                    if (
-                        improve
-                        and number == 2
-                        and self.standing.gap
-                        and len(self.lattice.graph.token) <= exact.MAX_EDGES
-                    ):
-                        self._ask_solver()
-                    limits.progress(self.standing)
-                except KeyboardInterrupt:
-                    limits.interrupted.set()
+                jobs = [pool.submit(self._raise_bound, number)]
+                jobs += [pool.submit(self._anneal, *snapshot)] if improve and number else []
+                for job in jobs:
+                    job.result()
+                if improve and number == 2 and self.standing.gap and len(self.lattice.graph.token) <= exact.MAX_EDGES:
+                    self._ask_solver()
+                limits.progress(self.standing)
                 idle = idle + 1 if self.standing == before else 0
 
 
