@@ -58,6 +58,7 @@ studies:
     learning_rate: 8e-3
     rate_width: 48
     entropy_model: {scale: 1, steps: 600, context_bytes: 32, batch_rows: 32, learning_rate: 1.2e-2}
+    languages: {corpora: [], budget: 2e10, rates: [2, 4, 8]}  # English ×2 alone, which needs no parallel text
 
   inference:
     corpora: [wikipedia-en, wikipedia-fr]

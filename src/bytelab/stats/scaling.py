@@ -137,7 +137,7 @@ def _second_stage(curves: pd.DataFrame, values: np.ndarray, rng: np.random.Gener
     c, t = np.log(curves.flops.to_numpy()), np.log(curves.compression.to_numpy())
     budgets, rates = len(np.unique(c)), len(np.unique(t))
     draws, missing = {name: np.full(len(values), np.nan) for name in CONSTANTS}, []
-    have = f"there are {len(c)}, at {budgets} budgets and {rates} rates"
+    have = f"found: optima {len(c)}, budgets {budgets}, rates {rates}"
     design = laws.law_one_design(c, t)
     if budgets >= 2 and np.linalg.matrix_rank(design) == design.shape[1]:
         sizes = _linear_draws(design, values[:, :, :2], rng)

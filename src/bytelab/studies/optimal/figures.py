@@ -74,6 +74,7 @@ PLOTS = {
         _tokens, "What the tokens are like: whole words, and how evenly they share the information of test text."
     ),
     "models": Plot(
-        _models, "The same small model for the same FLOPs on each vocabulary: paired effects, 95% intervals."
+        _models,
+        "The same small model for the same FLOPs on each vocabulary, by its own method: paired effects, 95% intervals.",
     ),
 }

@@ -37,8 +37,10 @@ def _seeds(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, height=0.8 + 0.24 * table.arm.nunique())
     colours = [_colour(order) for order in table.order]
     y = table.order + 0.5 * (table.seed.rank(method="dense") / (table.seed.nunique() + 1) - 0.5)
-    axes.scatter(table.bpb, y, c=colours, s=14, label="paid")
-    axes.scatter(table.raw_bpb.where(table.raw_bpb != table.bpb), y, s=14, c="none", edgecolors=colours, label="raw")
+    axes.scatter(table.bpb, y, c=colours, s=14)
+    axes.scatter(table.raw_bpb.where(table.raw_bpb != table.bpb), y, s=14, c="none", edgecolors=colours)
+    for label, fill in (("paid", "full"), ("raw, where it differs", "none")):
+        axes.plot([], [], "o", color=INK, fillstyle=fill, label=label)
     arms = table.drop_duplicates("arm")
     axes.set_yticks(arms.order, arms.arm)
     axes.set(xlabel="test loss (bits per byte)", ylim=(len(arms) - 0.4, -0.6))
