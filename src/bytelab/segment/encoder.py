@@ -29,14 +29,19 @@ MAX_CACHED_WORDS = 1 << 20
 @kernel
 def _expand(numbers: np.ndarray, ids: np.ndarray, offsets: np.ndarray, marks: np.ndarray, room: int) -> np.ndarray:
     """Each pre-token's ids in turn. `marks` holds pre-token indices, and gets the piece index of each."""
-    expanded = np.empty(room, np.int32)
+    expanded = np.empty(room + 1, np.int32)
     written = done = 0
     for mark in range(len(marks)):
         for index in range(done, marks[mark]):
             number = np.uint64(numbers[np.uint64(index)])
-            for piece in range(offsets[number], offsets[number + np.uint64(1)]):
-                expanded[np.uint64(written)] = ids[np.uint64(piece)]
-                written += 1
+            first, stop = offsets[number], offsets[number + np.uint64(1)]
+            # Two ids are copied whatever the count, which spares most words a mispredicted loop.
+            expanded[np.uint64(written)] = ids[np.uint64(first)]
+            expanded[np.uint64(written + 1)] = ids[np.uint64(stop - 1)]
+            if stop - first > 2:
+                for piece in range(1, stop - first):
+                    expanded[np.uint64(written + piece)] = ids[np.uint64(first + piece)]
+            written += stop - first
         done, marks[mark] = marks[mark], written
     return expanded[:written].copy()
 

@@ -7,7 +7,8 @@ import numpy as np
 
 kernel: Any = numba.njit(cache=True, nogil=True)
 approximate: Any = numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
-inline: Any = numba.njit(cache=True, nogil=True, forceinline=True)
+# For helpers that allocate nothing. Counting references to their arrays would cost more than their work.
+inline: Any = numba.njit(cache=True, nogil=True, forceinline=True, _nrt=False)  # type: ignore[call-overload]
 
 
 def frozen(array: np.ndarray, dtype: Any) -> np.ndarray:

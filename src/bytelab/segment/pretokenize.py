@@ -15,7 +15,8 @@ PHRASE_PATTERN = GPT2_PATTERN.replace(r" ?\p{L}+", r" ?\p{L}+(?: \p{L}+)*")
 PATTERNS = {"gpt2": GPT2_PATTERN, "phrases": PHRASE_PATTERN}
 MAX_PRETOKEN_BYTES = 512
 
-OTHER, LETTER, NUMBER, WHITE, SPACE = range(5)
+OTHER, LETTER, NUMBER, WHITE, SPACE, _NOTHING = range(6)
+_LOOK_CLOSER = 2
 _APOSTROPHE = ord("'")
 _ONE_LETTER_ENDINGS = tuple(b"stmd")
 _TWO_LETTER_ENDINGS = tuple(int.from_bytes(ending) for ending in (b"re", b"ve", b"ll"))
@@ -58,29 +59,42 @@ def _contraction_length(data: np.ndarray, at: int, end: int) -> int:
     return 3 if first * 256 + second in _TWO_LETTER_ENDINGS else 0
 
 
+@inline
+def _look_closer(
+    data: np.ndarray, at: int, end: int, classes: np.ndarray, previous: int, phrases: bool
+) -> tuple[int, int, int]:
+    """Whether a pre-token begins here, the class to carry on with, and the bytes to pass."""
+    current, size = _character(data, at, end, classes)
+    begins = current != previous and previous != SPACE
+    if current >= WHITE and previous in (WHITE, SPACE):
+        begins = at + size < end and _character(data, at + size, end, classes)[0] < WHITE
+    elif data[at] == _APOSTROPHE and begins and _contraction_length(data, at, end):
+        current, size = _NOTHING, _contraction_length(data, at, end)
+    elif phrases and current == SPACE and previous == LETTER and at + 1 < end:
+        begins = _character(data, at + 1, end, classes)[0] != LETTER
+    return int(begins), current, size
+
+
 @kernel
 def _scan(data: np.ndarray, offsets: np.ndarray, classes: np.ndarray, phrases: bool) -> np.ndarray:
     starts = np.empty(len(data) + 1, np.int64)
     count = 0
+    plain = np.full((_NOTHING + 1, 256), _LOOK_CLOSER, np.int64)  # by the class before, whether a byte begins a word
+    for previous in range(_NOTHING + 1):
+        for byte in range(0x80):
+            in_white = classes[byte] >= WHITE and (previous in (WHITE, SPACE) or phrases)
+            if byte != _APOSTROPHE and not in_white:
+                plain[previous, byte] = classes[byte] != previous and previous != SPACE
     for document in range(len(offsets) - 1):
         at, end = offsets[document], offsets[document + 1]
-        previous = -1
+        previous = _NOTHING
         while at < end:
-            byte = data[np.uint64(at)]
-            current, size = np.int64(classes[byte]), 1
-            if byte >= 0x80:
-                current, size = _character(data, at, end, classes)
-            # Written always and kept sometimes: a branch here would be mispredicted at every word.
+            # Written always and kept sometimes: a branch on `begins` would be mispredicted at every word.
             starts[np.uint64(count)] = at
-            begins = (current != previous) & (previous != SPACE)
-            if (current >= WHITE) & (previous >= WHITE):
-                begins = at + size < end and _character(data, at + size, end, classes)[0] < WHITE
-            elif byte == _APOSTROPHE and begins:
-                length = _contraction_length(data, at, end)
-                if length:
-                    current, size = np.int64(-1), length
-            elif phrases and current == SPACE and previous == LETTER and at + 1 < end:
-                begins = _character(data, at + 1, end, classes)[0] != LETTER
+            byte = data[np.uint64(at)]
+            begins, current, size = plain[np.uint64(previous), byte], np.int64(classes[byte]), 1
+            if begins == _LOOK_CLOSER:
+                begins, current, size = _look_closer(data, at, end, classes, previous, phrases)
             count += begins
             previous = current  # type: ignore[assignment]
             at += size

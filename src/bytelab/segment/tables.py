@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bytelab.corpus.text import Text
+from bytelab.errors import UserError
 from bytelab.segment.jit import frozen, inline, kernel
 from bytelab.segment.vocabulary import Vocabulary
 
 ABSENT = -1
+MAX_TOKEN_BYTES = 8_000_000  # so that a node times 256 fits 32 bits
 
 
 @inline
@@ -21,7 +23,7 @@ def slot_of(table: np.ndarray, key: int) -> int:
     return slot  # type: ignore[return-value]
 
 
-@inline
+@kernel
 def empty_table(entries: int) -> np.ndarray:
     rows = 16
     while rows < 2 * entries:
@@ -45,7 +47,13 @@ def build_trie(data: np.ndarray, offsets: np.ndarray, roots: np.ndarray) -> tupl
             node = edges[slot, 1]
         if node > 1 and token_at[node] == ABSENT:
             token_at[node] = token
-    return edges, token_at[:nodes]
+    # Tokens share most of their prefixes, and a table that fits the cache is searched several times faster.
+    compact = empty_table(nodes).astype(np.int32)
+    for row in range(len(edges)):
+        if edges[row, 0] != ABSENT:
+            slot = slot_of(compact, edges[row, 0])
+            compact[slot, 0], compact[slot, 1] = edges[row, 0], edges[row, 1]
+    return compact, token_at[:nodes]
 
 
 @kernel
@@ -72,6 +80,8 @@ class Tables(NamedTuple):
 
 def build_tables(vocabulary: Vocabulary, with_merges: bool) -> Tables:
     tokens = Text.of(vocabulary.tokens)
+    if len(tokens.data) >= MAX_TOKEN_BYTES:
+        raise UserError(f"A vocabulary's tokens may hold {MAX_TOKEN_BYTES:,} bytes in all. Use a smaller one.")
     roots = np.zeros(len(tokens), np.int64)
     roots[list(vocabulary.continuing or ())] = 1
     merges = []

@@ -95,7 +95,7 @@ def _update(graph: Graph, state: State, words: np.ndarray) -> None:
             state.saving[edge] = saving
 
 
-@inline
+@kernel
 def _flip(graph: Graph, state: State, token: int) -> None:
     state.chosen[token] = not state.chosen[token]
     state.totals[1] += 1 if state.chosen[token] else -1
