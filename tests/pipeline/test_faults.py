@@ -12,7 +12,7 @@ import time
 
 import pandas as pd
 import pytest
-from samples import BYTELAB, bytelab, lay_out_small, stamps, tables_in, wait_for
+from samples import BYTELAB, bytelab, lay_out_small, lay_out_tiny, stamps, tables_in, wait_for
 
 from bytelab import SNAKEFILE
 
@@ -49,7 +49,7 @@ def test_kill_9_in_every_stage(clean, tmp_path):
     folder, rng = lay_out_small(tmp_path, CHECKPOINTS), random.Random(0)
     signs = [f"small/logs/{stage}/*" for stage in ("corpus", "vocabulary", "segmentation")]
     signs += [
-        "store/unfinished/*/step-000000003.*",
+        "store/unfinished/*/step-*",
         "store/unfinished/*/.step-*.part",
         "small/logs/analyse/*",
         "small/simulation/figures/*.svg",
@@ -161,3 +161,12 @@ def test_new_work_trains_alone_a_failure_stops_nothing_else_and_clean_finds_the_
     assert bytelab("clean", cwd=copy).stdout.count("/runs/") == len(stamps(copy)) - 6 == 14
     bytelab("clean", "--delete", cwd=copy)
     assert stamps(copy) == before
+
+
+def test_unreadable_text_ends_with_its_message_and_a_report_that_every_study_is_missing(tmp_path):
+    folder = lay_out_tiny(tmp_path)
+    for name in ("text.jsonl", "other.jsonl"):
+        (folder / name).write_bytes('{"text": "a"}\n{"text": "é"}'.encode("cp1252"))
+    last = bytelab("run", "tiny.yaml", cwd=folder, code=2).stderr.splitlines()[-1]
+    assert "jsonl, line 2: not valid utf-8" in last
+    assert (folder / "results/tiny/report.html").read_text().count("Partial report") == 5

@@ -117,7 +117,7 @@ def test_a_gpu_run_asks_for_a_gpu_in_its_partition(cluster, tmp_path):
     folder = lay_out_small(tmp_path)
     bytelab("run", "small.yaml", "--", "--until", "segmentation", cwd=folder)
     (folder / "more.yaml").write_text("extends: small.yaml\n" + ON_CLUSTER + "training: {device: cuda}")
-    bytelab("run", "more.yaml", *SLURM, "--retries", "0", cwd=folder, code=1)
+    bytelab("run", "more.yaml", *SLURM, "--retries", "0", cwd=folder, code=2)
     assert [
         tres.count("gres/gpu") for partition, tres in jobs("Partition", "ReqTRES") if partition == "accelerated"
     ] == [1, 1]

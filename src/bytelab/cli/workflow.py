@@ -17,12 +17,15 @@ def run(
     """Run the workflow in the current folder."""
     from bytelab.config.loading import DEFAULT_PRESET, load_config
     from bytelab.pipeline.launch import launch
+    from bytelab.pipeline.overview import mistakes
     from bytelab.pipeline.project import Project
 
     words = words or []
     source = words.pop(0) if words and not words[0].startswith("-") else DEFAULT_PRESET
     project = Project(load_config(source))
     if code := launch(project, words):
+        if found := mistakes(project.layout):
+            raise UserError("\n".join(found))
         raise typer.Exit(code)
     if (page := project.layout.root / "report.html").exists():
         print(page)

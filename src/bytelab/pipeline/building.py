@@ -109,7 +109,8 @@ def build_all(wanted: Sequence[Spec], setting: Setting, log_file: Path | None = 
             expected = isinstance(error, UserError | OSError)
             log.error("%s %s failed: %s", spec.kind, spec.id, error if expected else traceback.format_exc())
             try:
-                note = {"error": str(error) if expected else repr(error), "log": log_file and str(log_file)}
+                note: Record = {"error": str(error) if expected else repr(error), "log": log_file and str(log_file)}
+                note["by_user"] = isinstance(error, UserError)
                 write_json(setting.store.scratch(spec) / FAILURE, note)
             except OSError:
                 log.error("The failure could not be recorded either. Free some disk space, then run again.")

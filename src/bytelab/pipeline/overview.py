@@ -149,6 +149,16 @@ def standings(layout: Layout) -> Iterator[tuple[str, Counter[str], list[Standing
         yield study, counts, [each for each in found if each.state not in ("done", "waiting")]
 
 
+def mistakes(layout: Layout) -> list[str]:
+    """The messages of the jobs that failed on a user's mistake, which Snakemake's output would bury."""
+    notes = (
+        _read_note(Store(Path(plan["store"])).scratch(Key(*key)) / FAILURE)
+        for plan in _plans(layout).values()
+        for key in plan["uses"]
+    )
+    return list(dict.fromkeys(note["error"] for note in notes if note.get("by_user")))
+
+
 def unused() -> list[Path]:
     """Folders of the stores under results/ that no config there uses. A store elsewhere may serve others."""
     used, stores = set(), {RESULTS / "store"}

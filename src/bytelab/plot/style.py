@@ -85,8 +85,10 @@ def short(value: float, _: object = None) -> str:
 
 def log_axis(axes: Axes, name: str, ticks: Iterable[float] | None = None) -> None:
     """Call it after plotting, since the ticks depend on the range."""
-    getattr(axes, f"set_{name}scale")("log")
     axis = getattr(axes, f"{name}axis")
+    if not np.isfinite(axis.get_minpos()):  # nothing to show, as in a partial report
+        return
+    getattr(axes, f"set_{name}scale")("log")
     low, high = axis.get_view_interval()
     if ticks is None:
         steps: Any = (1,) if high / low > 200 else (1, 3) if high / low > 20 else (1, 2, 5) if high / low > 4 else "all"

@@ -129,8 +129,7 @@ def _scale(table: pd.DataFrame) -> Figure:
             line = np.polyval(np.polyfit(x, known.estimate, 1), x)
             panel.plot(known.trunk_flops, line, "--", color=_colour(rows.order.iloc[0]), linewidth=0.8)
         panel.set_title(arm)
-    if paid.trunk_flops.notna().any():
-        log_axis(axes[0], "x")
+    log_axis(axes[0], "x")
     figure.supxlabel("trunk FLOPs", size="medium")
     figure.supylabel("effect (bits per byte)", size="medium")
     return figure
