@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 import yaml
-from samples import ROOT, lay_out_small
+from samples import ROOT, lay_out_small, stamps
 
 
-def test_the_wheel_runs_the_examples(tmp_path):
+def test_the_wheel_runs_the_examples_and_a_changed_figure_trains_nothing(tmp_path):
     def run(*command, cwd=tmp_path):
         result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr[-5000:]
@@ -37,6 +37,12 @@ def test_the_wheel_runs_the_examples(tmp_path):
     assert "byte-dropout" in (results / "simulation/figures/effects.svg").read_text()
     scored = pd.read_csv(results / "inference/tables/benchmark.csv").set_index(["builder", "method"]).bytes_per_token
     assert 1 < scored["whole_words", "halves"] <= scored["whole_words", "least-tokens"]
+
+    figures, trained = packages / "bytelab/studies/simulation/figures.py", stamps(folder)
+    figures.write_text(figures.read_text().replace("change from the byte model", "another label"))
+    run(tmp_path / "env/bin/bytelab", "run", "ablation.yaml", cwd=folder)
+    assert "another label" in (results / "simulation/figures/effects.svg").read_text()
+    assert stamps(folder) == trained
 
     run(python, "-m", "snakemake", "--cores", "2", cwd=folder)
     assert (folder / "slowest.txt").read_text().split()[0] in ("bytes", "subwords", "byte-dropout")

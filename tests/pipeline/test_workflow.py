@@ -1,6 +1,5 @@
 """The real workflow on the tiny config, in a folder whose name has a space and an accent."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -70,16 +69,6 @@ def test_a_second_run_does_nothing_also_through_plain_snakemake(folder):
     assert "Nothing to be done" in snakemake(folder)
     assert "failed" not in (status := bytelab("status", cwd=folder).stdout)
     assert "simulation: 74 done" in status
-
-
-def test_a_changed_figure_trains_nothing(folder):
-    drawn = folder / "results/tiny/tokenizers"
-    for path in (drawn / "tables", drawn / "figures", *drawn.glob("*/.snakemake_timestamp")):
-        os.utime(path, (0, 0))  # as if the code were newer
-    planned = snakemake(folder, "--dry-run")
-    assert "rule figures" in planned
-    assert "rule train" not in planned
-    bytelab("run", "tiny.yaml", cwd=folder)
 
 
 def test_the_page_works_offline_in_a_real_browser(folder):
