@@ -20,3 +20,9 @@ def here(tmp_path, monkeypatch):
     """An empty current folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def unfused(monkeypatch):
+    """The plain torch operations that a GPU runs, and that torch's FLOP counter can see."""
+    monkeypatch.setattr("bytelab.model.operations.fuses", lambda x: False)

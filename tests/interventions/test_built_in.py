@@ -163,7 +163,7 @@ def batch_for(trainer):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_its_flops_agree_with_torchs_counter(name):
+def test_its_flops_agree_with_torchs_counter(name, unfused):
     trainer = tiny_trainer(spec_of(name))
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         trainer.learner(batch_for(trainer), trainer.active(0)).backward()

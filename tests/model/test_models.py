@@ -9,7 +9,7 @@ from bytelab.config.specs import CorpusSpec, LocalSpec, ModelSpec
 from bytelab.model.counts import hidden_width, row_flops, total_parameters, trunk_parameters
 from bytelab.model.ladder import latent_at, model_at
 from bytelab.model.latent import LatentModel, Pool
-from bytelab.model.layers import NORM_EPSILON, ROPE_BASE, attend
+from bytelab.model.operations import NORM_EPSILON, ROPE_BASE, attend
 from bytelab.train.leaks import unsettle
 from bytelab.train.learner import Learner
 
@@ -69,7 +69,7 @@ MODELS = [
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_the_formulas_agree_with_torchs_counts(model):
+def test_the_formulas_agree_with_torchs_counts(model, unfused):
     learner = learner_of(model, slots=9)
     assert counted_flops(learner, 32) == pytest.approx(2 * row_flops(model, 32, 9).total, rel=1e-12)
     assert sum(weight.numel() for weight in learner.parameters()) == total_parameters(model)
@@ -103,7 +103,7 @@ def test_pooling_equals_dense_attention_within_each_patch():
         torch.testing.assert_close(pool(patches, x, owner)[slot], patches[slot] + pool.cross_out(mixed))
 
 
-def test_the_latent_models_local_work_and_memory_are_linear_in_the_context():
+def test_the_latent_models_local_work_and_memory_are_linear_in_the_context(unfused):
     def saved_numbers(length):
         sizes, learner = [], learner_of(MODELS[2], length // 4)
         del learner.model.blocks[:]  # the global model is quadratic, in patches

@@ -53,17 +53,22 @@ def leak(patcher, slots=20):
 
 @pytest.mark.parametrize("slots", [3, 20])
 @pytest.mark.parametrize("patcher", PATCHERS)
-def test_the_latent_model_and_its_patcher_do_not_leak(patcher, slots):
+def test_the_latent_model_and_its_patcher_do_not_leak(patcher, slots, unfused):
+    """Unfused, since with packed patches the rounding of a matrix product depends on how many there are."""
     assert leak(PATCHERS[patcher], slots) is None
 
 
-def test_the_leak_test_catches_a_byte_that_sees_its_own_patch(monkeypatch):
+def test_the_fused_latent_model_does_not_leak_either():
+    assert leak(PATCHERS["stride"]) is None
+
+
+def test_the_leak_test_catches_a_byte_that_sees_its_own_patch(monkeypatch, unfused):
     routes = LatentModel.routes
-    monkeypatch.setattr(LatentModel, "routes", lambda self, ends: (routes(self, ends)[0],) * 2)
+    monkeypatch.setattr(LatentModel, "routes", lambda self, *arguments: (routes(*arguments)[0],) * 2)
     assert leak(PATCHERS["stride"]) is not None
 
 
-def test_the_leak_test_catches_patches_at_the_top_k_of_a_window():
+def test_the_leak_test_catches_patches_at_the_top_k_of_a_window(unfused):
     assert leak(top_k_patches) is not None
 
 
@@ -95,7 +100,7 @@ def test_a_latent_run_reaches_its_rate_and_its_budget(rate, tmp_path, store):
     assert record["compression"] == pytest.approx(rate, rel=0.002)
     assert record["test_compression"] == pytest.approx(rate, rel=0.02)
     assert record["flops"] == pytest.approx(7e8, rel=0.01)
-    assert min(record["padding_flops"], record["local_flops"]) > 0
+    assert record["local_flops"] > 0 == record["padding_flops"]  # fused steps leave empty slots out
     assert record["bpb"] < 5
 
 

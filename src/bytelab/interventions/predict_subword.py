@@ -28,7 +28,7 @@ class PredictSubword(Intervention):
         return 2 * sizes.width * sizes.subwords
 
     def loss(self, loss: Tensor, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
-        import torch.nn.functional as F
+        from bytelab.model.operations import cross_entropy
 
-        logits = F.linear(prediction.hidden, weights["head"]).flatten(0, 1).float()
-        return self.byte_weight * loss + F.cross_entropy(logits, batch.per_position(batch.pieces.next_ids).flatten())
+        nats = cross_entropy(prediction.hidden @ weights["head"].T, batch.per_position(batch.pieces.next_ids))
+        return self.byte_weight * loss + nats.mean()

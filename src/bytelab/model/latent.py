@@ -5,20 +5,12 @@ through the encoder and the decoder, see the last patch that did fit, and are sc
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bytelab.config.specs import LocalSpec, ModelSpec
-from bytelab.model.layers import Block, Norm, linear, rotation
-
-
-def _sum_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
-    return values.new_zeros(count, *values.shape[1:]).index_add(0, groups, values)
-
-
-def _with_spare(x: Tensor) -> Tensor:
-    """Append the zero entry that index -1 stands for: no patch."""
-    return F.pad(x, (0, 0, 0, 0, 0, 1))
+from bytelab.model import operations
+from bytelab.model.layers import Block, Norm, linear
+from bytelab.model.operations import Sight, bytes_over_pieces, per_byte, pieces_over_bytes, sight, sum_by
 
 
 class Pool(nn.Module):
@@ -32,18 +24,10 @@ class Pool(nn.Module):
 
     def forward(self, patches: Tensor, x: Tensor, owner: Tensor) -> Tensor:
         """patches [slots, pieces, width], x [bytes, width], and owner [bytes]: a slot, or `slots` for none."""
-        count, normed = len(patches) + 1, self.byte_norm(x)
-        q = _with_spare(self.query(self.patch_norm(patches))).index_select(0, owner).unflatten(-1, (self.heads, -1))
-        k, v = (project(normed).unflatten(-1, (1, self.heads, -1)) for project in (self.key, self.value))
-        scores = (q * k).sum(-1, keepdim=True).float() * q.shape[-1] ** -0.5
-        spread = owner.view(-1, 1, 1, 1).expand_as(scores)
-        peaks = scores.new_full((count, *scores.shape[1:]), -torch.inf).scatter_reduce(
-            0, spread, scores.detach(), "amax"
+        query, normed = self.query(self.patch_norm(patches)), self.byte_norm(x)
+        return patches + self.cross_out(
+            pieces_over_bytes(query, self.key(normed), self.value(normed), owner, self.heads)
         )
-        weights = (scores - peaks.index_select(0, owner)).exp()
-        # A patch's weights sum to 1 or more; the floor only serves empty slots.
-        mixed = _sum_by(weights * v, owner, count) / _sum_by(weights, owner, count).clamp_min(0.5)
-        return patches + self.cross_out(mixed[:-1].flatten(-2))
 
 
 class Unpool(nn.Module):
@@ -61,15 +45,10 @@ class Unpool(nn.Module):
     def forward(self, x: Tensor, patches: Tensor, seen: Tensor) -> Tensor:
         """x [bytes, width], patches [slots, pieces, width], and seen [bytes]: a slot, or `slots` for none."""
         normed = self.patch_norm(patches)
-
-        def per_byte(project: nn.Module) -> Tensor:
-            return _with_spare(project(normed)).index_select(0, seen).unflatten(-1, (self.heads, -1))
-
-        v = per_byte(self.value)
-        if self.selects:
-            q = self.query(self.byte_norm(x)).unflatten(-1, (1, self.heads, -1))
-            v = v * ((q * per_byte(self.key)).sum(-1, keepdim=True) * q.shape[-1] ** -0.5).softmax(1)
-        return x + self.cross_out(v.sum(1).flatten(1))
+        if not self.selects:
+            return x + self.cross_out(per_byte(self.value(normed), seen, self.heads).flatten(1))
+        query = self.query(self.byte_norm(x))
+        return x + self.cross_out(bytes_over_pieces(query, self.key(normed), self.value(normed), seen, self.heads))
 
 
 class LatentModel(nn.Module):
@@ -81,45 +60,56 @@ class LatentModel(nn.Module):
         state_width = local.pieces * local.width
         self.embedding = nn.Embedding(spec.symbols + 1, local.width)
         self.piece_embedding = nn.Parameter(torch.empty(local.pieces, local.width))
-        self.encoder, self.decoder = (
-            nn.ModuleList(Block(local.width, local.heads, local.window) for _ in range(local.layers)) for _ in range(2)
-        )
+        self.encoder, self.decoder = (nn.ModuleList(Block(local.width) for _ in range(local.layers)) for _ in range(2))
         self.pools = nn.ModuleList(Pool(local) for _ in range(local.layers))
         self.unpools = nn.ModuleList(Unpool(local) for _ in range(local.layers))
-        self.blocks = nn.ModuleList(Block(spec.width, spec.heads) for _ in range(spec.layers))
+        self.blocks = nn.ModuleList(Block(spec.width) for _ in range(spec.layers))
         self.to_global = nn.Identity() if state_width == spec.width else linear(state_width, spec.width)
         self.from_global = nn.Identity() if state_width == spec.width else linear(spec.width, state_width)
         self.norm = Norm(local.width)
         self.head = linear(local.width, spec.symbols)
 
-    def routes(self, patch_ends: Tensor) -> tuple[Tensor, Tensor]:
+    def _slots(self, patch_ends: Tensor) -> tuple[Tensor, int, Sight]:
+        """Each row's number of slots, their sum, and what each slot sees. A compiled step needs the same shapes
+        every time; a fused one does not, so it leaves out the empty slots and lays the rows end to end."""
+        rows, device = len(patch_ends), patch_ends.device
+        if not operations.fuses(patch_ends):
+            positions = torch.arange(self.slots, device=device)[None]
+            room = torch.full((rows,), self.slots, device=device)
+            return room, rows * self.slots, sight(positions, rows, self.head_width)
+        room = patch_ends.sum(1).clamp(1, self.slots)
+        first = (room.cumsum(0) - room).repeat_interleave(room)
+        positions = (torch.arange(len(first)) - first)[None]
+        return room, len(first), sight(positions, 1, self.head_width)._replace(first=first)
+
+    @staticmethod
+    def routes(patch_ends: Tensor, room: Tensor, none: int) -> tuple[Tensor, Tensor]:
         """For each byte, the slot of the patch that it is in, and that of the last finished patch."""
-        rows = len(patch_ends)
-        first_slot = self.slots * torch.arange(rows, device=patch_ends.device)[:, None]
+        first_slot, room = (room.cumsum(0) - room)[:, None], room[:, None]
         finished = patch_ends.cumsum(1)
         own = finished - patch_ends.long()
-        owner = torch.where(own < self.slots, first_slot + own, rows * self.slots)
-        seen = torch.where(finished > 0, first_slot + finished.clamp_max(self.slots) - 1, rows * self.slots)
+        owner = torch.where(own < room, first_slot + own, none)
+        seen = torch.where(finished > 0, first_slot + finished.minimum(room) - 1, none)
         return owner.flatten(), seen.flatten()
 
     def forward(self, x: Tensor, positions: Tensor, patch_ends: Tensor) -> Tensor:
         """x [rows, length, local width]; patch_ends [rows, length] marks the inputs that finish a patch."""
-        rows, slots = len(x), len(x) * self.slots
-        owner, seen = self.routes(patch_ends)
-        turn = rotation(positions, self.local.width // self.local.heads)
+        room, slots, global_sight = self._slots(patch_ends)
+        owner, seen = self.routes(patch_ends, room, slots)
+        local_sight = sight(positions, len(x), self.local.width // self.local.heads, self.local.window)
+        flat = x.flatten(0, 1)
         for layer, (block, pool) in enumerate(zip(self.encoder, self.pools, strict=True)):
-            x = block(x, turn)
+            flat = block(flat, local_sight)
             if layer == 0:
-                sizes = _sum_by(x.new_ones(len(owner), 1), owner, slots + 1).clamp_min(1)
-                patches = (_sum_by(x.flatten(0, 1), owner, slots + 1) / sizes)[:-1, None] + self.piece_embedding
-            patches = pool(patches, x.flatten(0, 1), owner)
+                sizes = sum_by(flat.new_ones(len(owner), 1), owner, slots + 1).clamp_min(1)
+                patches = (sum_by(flat, owner, slots + 1) / sizes)[:-1, None] + self.piece_embedding
+            patches = pool(patches, flat, owner)
 
-        state = self.to_global(patches.reshape(rows, self.slots, -1))
-        global_turn = rotation(torch.arange(self.slots, device=x.device)[None], self.head_width)
+        state = self.to_global(patches.flatten(1))
         for block in self.blocks:
-            state = block(state, global_turn)
-        patches = self.from_global(state).reshape(patches.shape)
+            state = block(state, global_sight)
+        patches = self.from_global(state).view_as(patches)
 
         for block, unpool in zip(self.decoder, self.unpools, strict=True):
-            x = block(unpool(x.flatten(0, 1), patches, seen).view_as(x), turn)
-        return self.norm(x)
+            flat = block(unpool(flat, patches, seen), local_sight)
+        return self.norm(flat).view_as(x)

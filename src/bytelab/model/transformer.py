@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from bytelab.config.specs import ModelSpec
-from bytelab.model.layers import Block, Norm, linear, rotation
+from bytelab.model.layers import Block, Norm, linear
+from bytelab.model.operations import sight
 
 
 class Transformer(nn.Module):
@@ -13,13 +14,13 @@ class Transformer(nn.Module):
         super().__init__()
         self.head_width = spec.width // spec.heads
         self.embedding = nn.Embedding(spec.symbols + 1, spec.width)
-        self.blocks = nn.ModuleList(Block(spec.width, spec.heads) for _ in range(spec.layers))
+        self.blocks = nn.ModuleList(Block(spec.width) for _ in range(spec.layers))
         self.norm = Norm(spec.width)
         self.head = linear(spec.width, spec.symbols)
 
     def forward(self, x: Tensor, positions: Tensor) -> Tensor:
         """x [rows, length, width] and positions [rows or 1, length] → hidden states [rows, length, width]."""
-        turn = rotation(positions, self.head_width)
+        seen, flat = sight(positions, len(x), self.head_width), x.flatten(0, 1)
         for block in self.blocks:
-            x = block(x, turn)
-        return self.norm(x)
+            flat = block(flat, seen)
+        return self.norm(flat).view_as(x)

@@ -41,6 +41,11 @@ class Device:
         return self.name.startswith("cuda")
 
     @property
+    def fuses(self) -> bool:
+        """Whether steps use the CPU's fused operations, which spend nothing on empty patch slots."""
+        return not self.is_gpu and self.precision == "fp32"
+
+    @property
     def description(self) -> str:
         return torch.cuda.get_device_name() if self.is_gpu else f"CPU ({torch.backends.cpu.get_cpu_capability()})"
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 
+from bytelab.model.operations import cross_entropy
 from bytelab.train.data import Source, windows
 from bytelab.train.device import Device
 from bytelab.train.learner import Active, Learner
@@ -51,8 +51,8 @@ def evaluate(
         tensors = device.tensors(arrays)
         with device.autocast():
             prediction, batch = learner.predict(tensors, active)
+            raw = cross_entropy(prediction.logits, tensors["targets"])
             charges = learner.charges(prediction, batch, tensors, active)
-        raw = F.cross_entropy(prediction.logits.flatten(0, 1).float(), tensors["targets"].flatten(), reduction="none")
         scored = document.ravel() >= 0
         for number, values in enumerate([raw, *charges]):
             weights = values.flatten().cpu().double().numpy()[scored]

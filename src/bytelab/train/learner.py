@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bytelab.config.specs import RunSpec
@@ -13,6 +12,7 @@ from bytelab.interventions.hooks import Batch, Intervention, Pieces, Prediction,
 from bytelab.interventions.registry import create, leaks
 from bytelab.model.latent import LatentModel
 from bytelab.model.layers import generator_for, initialize
+from bytelab.model.operations import cross_entropy
 from bytelab.model.transformer import Transformer
 
 Tensors = Mapping[str, Tensor]
@@ -109,7 +109,7 @@ class Learner(nn.Module):
     def forward(self, tensors: Tensors, active: Active) -> Tensor:
         """The training loss."""
         prediction, batch = self.predict(tensors, active)
-        loss = F.cross_entropy(prediction.logits.flatten(0, 1).float(), batch.per_position(batch.targets).flatten())
+        loss = cross_entropy(prediction.logits, batch.per_position(batch.targets)).mean()
         for each in active:
             changed = each.hooks.loss(loss, prediction, each.view(batch, tensors), self.weights_of(each))
             loss = each.checked("loss", changed, ())

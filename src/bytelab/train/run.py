@@ -115,7 +115,7 @@ def train_run(spec: RunSpec, store: Store, folder: Path, device_name: str, check
         "flops": progress.flops,
         "trunk_flops": rows * shape.flops.trunk,
         "local_flops": rows * shape.flops.local,
-        "padding_flops": rows * shape.padding_flops,
+        "padding_flops": rows * shape.padding_flops * (not device.fuses),
         "parameters": trunk_parameters(spec.model),
         "total_parameters": sum(weight.numel() for weight in learner.parameters()),
         "compression": rate,

@@ -1,0 +1,143 @@
+"""The kernels as functions that torch can differentiate. At these sizes each conversion counts, so arrays are kept."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy import float32, ndarray
+from torch import Tensor
+from torch.autograd import Function
+
+from bytelab.model.cpu import attention, crossing, rowwise
+from bytelab.model.cpu.lanes import LANES
+
+Gradients = tuple[Tensor | None, ...]
+
+
+def _array(tensor: Tensor, *shape: int) -> ndarray:
+    return tensor.contiguous().numpy().reshape(shape)
+
+
+def _output(shape: Sequence[int], *array_shape: int) -> tuple[Tensor, ndarray]:
+    """torch aligns its memory, as numpy does not, and how a matrix product rounds may depend on that."""
+    tensor = torch.empty(*shape)
+    return tensor, tensor.numpy().reshape(array_shape)
+
+
+def _in_whole_lanes(array: ndarray) -> ndarray:
+    if not (spare := -array.shape[2] % LANES):
+        return array
+    padded = np.zeros((*array.shape[:2], array.shape[2] + spare), float32)
+    padded[:, :, :-spare] = array
+    return padded
+
+
+def _unpadded(array: ndarray, head_width: int) -> Tensor:
+    tensor, target = _output((len(array), array.shape[1] * head_width), len(array), -1, head_width)
+    target[:] = array[:, :, :head_width]
+    return tensor
+
+
+class Norm(Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, epsilon: float) -> Tensor:
+        gains = weight.clone().numpy()  # FSDP cannot free a weight that numpy has seen
+        rows = _array(x, -1, len(gains))
+        context.kept = rows, gains, np.empty(len(rows), float32)
+        out, target = _output(x.shape, *rows.shape)
+        rowwise.norm(*context.kept, epsilon, target)
+        return out
+
+    @staticmethod
+    def backward(context: Any, d_out: Tensor) -> Gradients:
+        shape = context.kept[0].shape
+        (d_x, d_rows), (d_weight, d_gains) = _output(d_out.shape, *shape), _output(shape[1:], -1)
+        rowwise.norm_backward(_array(d_out, *shape), *context.kept, d_rows, d_gains)
+        return d_x, d_weight, None
+
+
+class SwiGLU(Function):
+    @staticmethod
+    def forward(context: Any, gate: Tensor, up: Tensor) -> Tensor:
+        context.kept = _array(gate, -1), _array(up, -1)
+        out, target = _output(gate.shape, -1)
+        rowwise.swiglu(*context.kept, target)
+        return out
+
+    @staticmethod
+    def backward(context: Any, d_out: Tensor) -> Gradients:
+        gradients, targets = zip(_output(d_out.shape, -1), _output(d_out.shape, -1), strict=True)
+        rowwise.swiglu_backward(_array(d_out, -1), *context.kept, *targets)
+        return gradients
+
+
+class CrossEntropy(Function):
+    @staticmethod
+    def forward(context: Any, logits: Tensor, targets: Tensor) -> Tensor:
+        context.save_for_backward(logits)  # interventions see these, and torch notices if one overwrites them
+        out, nats = _output(targets.shape, -1)
+        context.kept = _array(targets, -1), np.empty(len(nats), float32)
+        rowwise.cross_entropy(_array(logits, len(nats), -1), *context.kept, nats)
+        return out
+
+    @staticmethod
+    def backward(context: Any, d_out: Tensor) -> Gradients:
+        (logits,), d_nats = context.saved_tensors, _array(d_out, -1)
+        d_logits, target = _output(logits.shape, len(d_nats), -1)
+        rowwise.cross_entropy_backward(d_nats, _array(logits, *target.shape), *context.kept, target)
+        return d_logits, None
+
+
+class SelfAttention(Function):
+    @staticmethod
+    def forward(context: Any, query_key: Tensor, value: Tensor, turn: Tensor, first: Tensor) -> Tensor:
+        positions, head_width = value.shape[0], 2 * turn.shape[-2]
+        values = _in_whole_lanes(_array(value, positions, -1, head_width))
+        _, heads, padded_width = values.shape
+        turned, out = np.zeros((positions, 2 * heads, padded_width), float32), np.empty_like(values)
+        context.turn = _array(turn, -1, head_width)
+        attention.rotate(_array(query_key, positions, -1, head_width), context.turn, 1, turned)
+        context.kept = turned, values, first.numpy(), head_width**-0.5, np.empty((heads, positions + LANES), float32)
+        attention.attend(*context.kept, out)
+        return _unpadded(out, head_width)
+
+    @staticmethod
+    def backward(context: Any, d_out: Tensor) -> Gradients:
+        (positions, width), head_width = d_out.shape, context.turn.shape[1]
+        incoming = _in_whole_lanes(_array(d_out, positions, -1, head_width))
+        d_turned, d_values = (np.zeros(each.shape, float32) for each in context.kept[:2])
+        attention.attend_backward(incoming, *context.kept, d_turned, d_values)
+        d_query_key, target = _output((positions, 2 * width), positions, -1, head_width)
+        attention.rotate(d_turned, context.turn, -1, target)
+        return d_query_key, _unpadded(d_values, head_width), None, None
+
+
+class CrossAttention(Function):
+    @staticmethod
+    def forward(
+        context: Any, query: Tensor, key: Tensor, value: Tensor, first: ndarray, stop: ndarray, heads: int
+    ) -> Tensor:
+        context.shapes, context.by_head = (query.shape, key.shape, value.shape), (-1, heads, query.shape[-1] // heads)
+        inputs = *(_array(each, *context.by_head) for each in (query, key, value)), first, stop
+        out, target = _output(query.shape, *context.by_head)
+        context.kept = *inputs, crossing.attend(*inputs, target)
+        return out
+
+    @staticmethod
+    def backward(context: Any, d_out: Tensor) -> Gradients:
+        gradients, targets = zip(*(_output(shape, *context.by_head) for shape in context.shapes), strict=True)
+        crossing.attend_backward(_array(d_out, *context.by_head), *context.kept, *targets)
+        return *gradients, None, None, None
+
+
+def pieces_over_bytes(query: Tensor, key: Tensor, value: Tensor, owner: Tensor, heads: int) -> Tensor:
+    slots, pieces, _ = query.shape
+    first, stop = crossing.stretches(owner.numpy(), slots, pieces)
+    return CrossAttention.apply(query, key, value, first, stop, heads)
+
+
+def bytes_over_pieces(query: Tensor, key: Tensor, value: Tensor, seen: Tensor, heads: int) -> Tensor:
+    slots, pieces, _ = key.shape
+    first = seen.numpy() * pieces
+    return CrossAttention.apply(query, key, value, first, np.minimum(first + pieces, slots * pieces), heads)

@@ -1,0 +1,131 @@
+"""What a model does between its matrix products. Each operation is plain torch, or its fused twin from `cpu`."""
+
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+ROPE_BASE = 500_000.0
+NORM_EPSILON = 1e-5
+
+
+def fuses(x: Tensor) -> bool:
+    """Eager fp32 on a CPU. A GPU gets its fusion from the compiler."""
+    return x.is_cpu and not torch.compiler.is_compiling() and not torch.is_autocast_enabled("cpu")
+
+
+def _fused() -> Any:
+    from bytelab.model.cpu import functions  # a GPU job need not load numba
+
+    return functions
+
+
+def rms_norm(x: Tensor, weight: Tensor) -> Tensor:
+    if fuses(x):
+        return _fused().Norm.apply(x.float(), weight, NORM_EPSILON)
+    return F.rms_norm(x.float(), weight.shape, weight, NORM_EPSILON)
+
+
+def swiglu(gate: Tensor, up: Tensor) -> Tensor:
+    return _fused().SwiGLU.apply(gate, up) if fuses(gate) else F.silu(gate) * up
+
+
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """logits [..., symbols] and targets [...] → nats [...]."""
+    if fuses(logits):
+        return _fused().CrossEntropy.apply(logits, targets.long())
+    return F.cross_entropy(logits.flatten(0, -2).float(), targets.flatten(), reduction="none").view(targets.shape)
+
+
+class Sight(NamedTuple):
+    """What self-attention needs to know about positions. The blocks of a stack share it."""
+
+    turn: Tensor  # cosines and sines [rows or 1, length, 1, head_width / 2, 2]
+    length: int
+    window: int | None
+    first: Tensor | None  # where fused: the first position that each one sees, counted through all rows
+
+
+def sight(positions: Tensor, rows: int, head_width: int, window: int | None = None) -> Sight:
+    """positions [rows or 1, length]. Each sees the last `window` of its row, or all before it."""
+    exponents = torch.arange(0, head_width, 2, device=positions.device, dtype=torch.float32) / head_width
+    angles = positions[:, :, None, None] * ROPE_BASE**-exponents
+    length, first = positions.shape[1], None
+    if fuses(positions):
+        within = (torch.arange(1, length + 1) - (window or length)).clamp_min(0)
+        first = (length * torch.arange(rows)[:, None] + within).flatten()
+    return Sight(torch.stack([angles.cos(), angles.sin()], -1), length, window, first)
+
+
+def _rotate(x: Tensor, turn: Tensor) -> Tensor:
+    """Turn each pair of neighbouring channels of x [rows, length, heads, head_width]."""
+    (a, b), (cos, sin) = x.float().unflatten(-1, (-1, 2)).unbind(-1), turn.unbind(-1)
+    return torch.stack([a * cos - b * sin, a * sin + b * cos], -1).flatten(-2).type_as(x)
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, window: int | None) -> Tensor:
+    """Causal attention on [rows, heads, length, head_width], over the last `window` positions if given.
+
+    A block of queries meets only its own block of keys and the one before, so the cost is linear in the length.
+    """
+    length = q.shape[2]
+    if window is None or length <= window:
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+    spare = -length % window
+
+    def blocks(x: Tensor, before: int) -> Tensor:
+        return F.pad(x, (0, 0, before, spare)).flatten(0, 1).unflatten(1, (-1, window))
+
+    def with_previous(x: Tensor) -> Tensor:
+        padded = blocks(x, window)
+        return torch.cat([padded[:, :-1], padded[:, 1:]], 2)
+
+    query_at = torch.arange(length + spare, device=q.device).view(1, -1, window, 1)
+    key_at = query_at[:, :, :1] + torch.arange(-window, window, device=q.device)
+    visible = (key_at <= query_at) & (key_at > query_at - window) & (key_at >= 0)
+    mixed = F.scaled_dot_product_attention(blocks(q, 0), with_previous(k), with_previous(v), visible)
+    return mixed.reshape(*q.shape[:2], -1, q.shape[3])[:, :, :length]
+
+
+def self_attention(query_key: Tensor, value: Tensor, seen: Sight) -> Tensor:
+    """query_key [rows · length, 2 · width] and value [rows · length, width]."""
+    if seen.first is not None:
+        return _fused().SelfAttention.apply(query_key, value, seen.turn, seen.first)
+    heads = value.shape[1] // (2 * seen.turn.shape[-2])
+    q, k = _rotate(query_key.view(-1, seen.length, 2 * heads, value.shape[1] // heads), seen.turn).chunk(2, 2)
+    mixed = attend(q.transpose(1, 2), k.transpose(1, 2), value.view_as(q).transpose(1, 2), seen.window)
+    return mixed.transpose(1, 2).reshape(value.shape)
+
+
+def sum_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count, *values.shape[1:]).index_add(0, groups, values)
+
+
+def per_byte(pieces: Tensor, slots: Tensor, heads: int) -> Tensor:
+    """pieces [slots, pieces, width] → [bytes, pieces, heads, head_width]. The slot past the last is zero: no patch."""
+    return F.pad(pieces, (0, 0, 0, 0, 0, 1)).index_select(0, slots).unflatten(-1, (heads, -1))
+
+
+def pieces_over_bytes(query: Tensor, key: Tensor, value: Tensor, owner: Tensor, heads: int) -> Tensor:
+    """Each of query [slots, pieces, width] attends to those of key and value [bytes, width] that its slot owns."""
+    if fuses(query):
+        return _fused().pieces_over_bytes(query, key, value, owner, heads)
+    count, q = len(query) + 1, per_byte(query, owner, heads)
+    k, v = (each.unflatten(-1, (1, heads, -1)) for each in (key, value))
+    scores = (q * k).sum(-1, keepdim=True).float() * q.shape[-1] ** -0.5
+    spread = owner.view(-1, 1, 1, 1).expand_as(scores)
+    peaks = scores.new_full((count, *scores.shape[1:]), -torch.inf).scatter_reduce(0, spread, scores.detach(), "amax")
+    weights = (scores - peaks.index_select(0, owner)).exp()
+    # A patch's weights sum to 1 or more; the floor only serves empty slots.
+    mixed = sum_by(weights * v, owner, count) / sum_by(weights, owner, count).clamp_min(0.5)
+    return mixed[:-1].flatten(-2)
+
+
+def bytes_over_pieces(query: Tensor, key: Tensor, value: Tensor, seen: Tensor, heads: int) -> Tensor:
+    """Each of query [bytes, width] attends to the pieces of the slot that it sees, in [slots, pieces, width]."""
+    if fuses(query):
+        return _fused().bytes_over_pieces(query, key, value, seen, heads)
+    q = query.unflatten(-1, (1, heads, -1))
+    weights = ((q * per_byte(key, seen, heads)).sum(-1, keepdim=True) * q.shape[-1] ** -0.5).softmax(1)
+    return (per_byte(value, seen, heads) * weights).sum(1).flatten(1)
