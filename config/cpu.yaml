@@ -43,7 +43,6 @@ studies:
     bytes_per_parameter: 60
     extensions: 4
     context_bytes: 128
-    batch_rows: 8
     entropy_model: &entropy {scale: 1, steps: 4000, context_bytes: 32, batch_rows: 32, learning_rate: 1.2e-2}
     languages: {corpora: [wikipedia-fr, wikipedia-es], budget: 5e11, rates: [1, 2, 4, 8]}
 

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from bytelab.errors import UserError
-from bytelab.tables import read_own_table, read_rows, write_table
+from bytelab.report.csv_files import read_own_table, write_table
+from bytelab.tables import read_rows
 
 
 def number(cell, delimiter, folder):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from bytelab.config.identity import Spec, describe
 from bytelab.config.plugins import unchanged_path
@@ -86,6 +86,13 @@ class Store:
         """Held by the one writer. The system frees it when its holder dies."""
         (self.root / "locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.root / "locks" / spec.id)
+
+    def is_held(self, spec: Spec | Key) -> bool:
+        try:
+            with self.lock(spec).acquire(timeout=0):
+                return False
+        except Timeout:
+            return True
 
     @contextmanager
     def building(self, spec: Spec) -> Iterator[tuple[Path, Record]]:

@@ -1,4 +1,4 @@
-"""Reads tables as people and spreadsheets save them, and writes ones that are safe to open."""
+"""Reads tables as people and spreadsheets save them."""
 
 import csv
 import math
@@ -8,14 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bytelab.errors import UserError
-from bytelab.files import write_text
 from bytelab.reading import MAX_ROW_CHARACTERS, text_lines
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_TITLE_LINES = 30
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -98,26 +93,3 @@ def _body(path: Path, lines: Iterator[str], skipped: int, names: list[str], deli
             yield row
     except csv.Error as error:
         raise UserError(f"{path}, line {skipped + reader.line_num}: {error}. Check the quotes.") from None
-
-
-def _defuse(cell: object) -> object:
-    """A spreadsheet would run a text cell that starts like a formula."""
-    return "'" + cell if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-
-def write_table(frame: "pd.DataFrame", path: Path) -> None:
-    safe = frame.copy()
-    for column in frame.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = frame[column].map(_defuse)
-    write_text(path, safe.to_csv(index=False, float_format="%.10g", lineterminator="\n"))
-
-
-def read_own_table(path: Path) -> "pd.DataFrame":
-    """A table that `write_table` wrote. An arm may be called "null", and a language "no"."""
-    import pandas as pd
-
-    names = {"arm", "corpus", "language", "variant"}
-    try:
-        return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(names, str))
-    except pd.errors.EmptyDataError:
-        return pd.DataFrame()

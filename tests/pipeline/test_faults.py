@@ -1,6 +1,7 @@
 """After each fault, the same command ends with the tables of an undisturbed build."""
 
 import contextlib
+import json
 import os
 import random
 import resource
@@ -76,6 +77,35 @@ def test_two_configs_share_one_store_at_once_and_train_each_run_once(clean, tmp_
     assert sum(log.read_text().count("bits per byte after") for log in folder.glob("results/*/logs/run/*")) == 6
     same_as(clean, folder)
     same_as(clean, folder, "more")
+
+
+def test_runs_side_by_side_all_save_on_a_signal_and_end_as_if_each_had_run_alone(clean, copy):
+    shutil.rmtree(copy / "results/store/runs")
+    (copy / "more.yaml").write_text("extends: small.yaml\nname: small\ntraining: {runs_at_once: 3}")
+    bytelab("run", "more.yaml", cwd=copy)
+    same_as(clean, copy)
+
+    (copy / "more.yaml").write_text(
+        "extends: small.yaml\ntraining: {runs_at_once: 2}\nstudies: {simulation: {steps: 10000}}"
+    )
+    bytelab("run", "more.yaml", "--", "--dry-run", cwd=copy)
+    task = next(t for t in copy.glob("results/more/work/tasks/run/*") if len(json.loads(t.read_text())["shares"]) == 2)
+    job = subprocess.Popen([sys.executable, "-m", "bytelab.pipeline", "build", task], cwd=copy)
+    wait_for(lambda: len(list(copy.glob("results/store/unfinished/*/progress.json"))) == 2)
+    job.terminate()
+    assert job.wait() == 1
+    assert len(list(copy.glob("results/store/unfinished/*/step-*"))) == 2
+
+
+def test_a_partial_report_is_completed_after_the_failed_job_is_repeated_by_hand(clean, copy):
+    lost = sorted(copy.glob("results/store/runs/*"))[0]
+    shutil.rmtree(lost)
+    (task,) = (path for path in copy.glob("results/small/work/tasks/run/*") if lost.name in path.read_text())
+    for step in (["partial", "results/small"], ["build", task]):
+        subprocess.run([sys.executable, "-m", "bytelab.pipeline", *step], cwd=copy, check=True)
+    assert "Partial report" in (copy / "results/small/report.html").read_text()
+    bytelab("run", "small.yaml", cwd=copy)
+    same_as(clean, copy)
 
 
 def test_truncated_store_files_are_named_and_rebuilt(clean, copy):

@@ -14,7 +14,7 @@ from bytelab.config.schema import Cluster
 from bytelab.model.counts import shape_of, total_parameters
 from bytelab.model.placement import gpu_bytes
 from bytelab.pipeline.project import Project
-from bytelab.pipeline.tasks import requests
+from bytelab.pipeline.resources import requests
 
 pytestmark = pytest.mark.xdist_group("slurm")
 ON_CLUSTER = "cluster: {account: lab, cpu_partition: small, gpu_partition: accelerated}\n"
@@ -120,7 +120,7 @@ def test_a_gpu_run_asks_for_a_gpu_in_its_partition(cluster, tmp_path):
     bytelab("run", "more.yaml", *SLURM, "--retries", "0", cwd=folder, code=2)
     assert [
         tres.count("gres/gpu") for partition, tres in jobs("Partition", "ReqTRES") if partition == "accelerated"
-    ] == [1, 1]
+    ] == [1]
     assert "torch finds no GPU" in bytelab("status", cwd=folder).stdout
 
 

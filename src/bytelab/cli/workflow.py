@@ -1,5 +1,7 @@
 """Commands about configs and their results."""
 
+import json
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +19,8 @@ def run(
     """Run the workflow in the current folder."""
     from bytelab.config.loading import DEFAULT_PRESET, load_config
     from bytelab.pipeline.launch import launch
-    from bytelab.pipeline.overview import mistakes
     from bytelab.pipeline.project import Project
+    from bytelab.pipeline.status import mistakes
 
     words = words or []
     source = words.pop(0) if words and not words[0].startswith("-") else DEFAULT_PRESET
@@ -34,7 +36,7 @@ def run(
 def plan(source: Source = "quick", as_json: AsJson = False) -> None:
     """Show the runs, FLOPs, bytes and disk that a config needs."""
     from bytelab.config.loading import load_config
-    from bytelab.pipeline.overview import cost_plan
+    from bytelab.pipeline.forecast import cost_plan
     from bytelab.pipeline.project import Project
 
     costs = cost_plan(Project(load_config(source)))
@@ -55,7 +57,7 @@ def plan(source: Source = "quick", as_json: AsJson = False) -> None:
 
 def status() -> None:
     """Show done, running and failed runs, with progress and each failure's log."""
-    from bytelab.pipeline.overview import layouts, standings
+    from bytelab.pipeline.status import layouts, standings
 
     if not layouts():
         print("Nothing has been run in this folder. Start with `bytelab run`.")
@@ -80,14 +82,14 @@ def report(folder: Annotated[Path, typer.Argument(help="Such as results/referenc
 
 def clean(delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False) -> None:
     """List what no config in results/ uses."""
-    from bytelab.pipeline.overview import remove, unused
+    from bytelab.pipeline.cleaning import unused
 
     folders = unused()
     total = sum(file.stat().st_size for folder in folders for file in folder.rglob("*") if file.is_file())
     for folder in folders:
         print(folder)
-    if delete:
-        remove(folders)
+        if delete:
+            shutil.rmtree(folder)
     hint = " `bytelab clean --delete` deletes them." if folders and not delete else ""
     note(f"{len(folders)} folders, {size(total)}, {'deleted' if delete else 'unused'}.{hint}")
 
@@ -97,8 +99,6 @@ def check(
     options: Annotated[str, typer.Option(help='As JSON, like {"rate": 0.2}.')] = "{}",
 ) -> None:
     """Try an intervention: shapes, gradients, leaks and resuming."""
-    import json
-
     from bytelab.interventions.registry import resolve
 
     try:

@@ -112,6 +112,7 @@ class Training(Section):
     warmup_share: Share = 0.1
     decay_share: Share = 0.2
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
+    runs_at_once: Count | None = None
     gpus: Count | None = None
     micro_rows: Count | None = None
     sharded: bool | None = None

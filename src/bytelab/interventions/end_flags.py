@@ -5,20 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bytelab.interventions.flags import ReadsFlags
-from bytelab.interventions.hooks import Batch, Pieces, Sizes, Weight, Weights
+from bytelab.interventions.flags import EmbedsFlags
+from bytelab.interventions.hooks import Pieces
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 @dataclass(frozen=True)
-class EndFlags(ReadsFlags):
-    def weights(self, sizes: Sizes) -> dict[str, Weight]:
-        return {"flag": Weight((sizes.width,)), **super().weights(sizes)}
-
-    def embed(self, x: Tensor, batch: Batch, weights: Weights) -> Tensor:
-        return x + batch.pieces.input_ends[..., None] * weights["flag"]
+class EndFlags(EmbedsFlags):
+    def flagged(self, pieces: Pieces) -> Tensor:
+        return pieces.input_ends
 
     def paid_flags(self, pieces: Pieces) -> Tensor:
         return pieces.target_ends

@@ -48,3 +48,17 @@ class ReadsFlags(Intervention):
         logits = (features * (F.embedding(byte, weights["byte_readout"]) + weights["shared_readout"])).sum(-1)
         flags = batch.per_position(self.paid_flags(batch.pieces))
         return F.binary_cross_entropy_with_logits(logits.float(), flags.float(), reduction="none")
+
+
+@dataclass(frozen=True)
+class EmbedsFlags(ReadsFlags):
+    """Adds one vector, at first zero, to each flagged byte."""
+
+    def flagged(self, pieces: Pieces) -> Tensor:
+        raise NotImplementedError
+
+    def weights(self, sizes: Sizes) -> dict[str, Weight]:
+        return {"flag": Weight((sizes.width,)), **super().weights(sizes)}
+
+    def embed(self, x: Tensor, batch: Batch, weights: Weights) -> Tensor:
+        return x + self.flagged(batch.pieces)[..., None] * weights["flag"]

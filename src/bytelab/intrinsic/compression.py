@@ -10,7 +10,6 @@ from bytelab.segment.storing import stored_bits, stored_vocabulary
 from bytelab.segment.words import WordCounts
 from bytelab.store import Record, Store
 from bytelab.vocab.building import training_text
-from bytelab.vocab.certify import count_tokens
 
 RARE_COUNT = 5  # a rare word occurs in the training text, but at most this often
 GROUPS = 50  # of documents, whose counts are kept for intervals
@@ -43,8 +42,8 @@ def measure_compression(spec: CompressionSpec, store: Store) -> Record:
     known = dict(zip(words.words, words.counts.tolist(), strict=True))
     test = load_text(store, corpus, "test")
     record = {
-        "tokens": count_tokens(words, least),
-        "own_tokens": count_tokens(words, own),
+        "tokens": least.count(words),
+        "own_tokens": own.count(words),
         "whole_word_share": _whole_word_share(words, least),
         "held_out": _by_group(test, least, known),
     }

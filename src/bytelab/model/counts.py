@@ -92,7 +92,7 @@ class Shape:
     slots: int
     steps: int
     flops: Flops
-    padding_flops: float  # per row, on empty patch slots
+    padding_flops: float  # per row, on empty patch slots, where shapes are static
     row_bytes: float
 
 

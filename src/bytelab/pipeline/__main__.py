@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,15 +13,33 @@ from bytelab.files import read_json
 from bytelab.pipeline.building import Setting, build_all
 from bytelab.pipeline.layout import Layout
 from bytelab.store import Store
+from bytelab.train import STOP_SIGNALS
 
 log = logging.getLogger("bytelab")
 
 
-def _build(task_file: Path, log_file: Path | None) -> int:
+def _side_by_side(count: int) -> int:
+    """Run this command once for each share. A warning to stop is passed on, so that every run saves."""
+    command = [sys.executable, "-P", "-m", "bytelab.pipeline", *sys.argv[1:], "--share"]
+    workers = [subprocess.Popen([*command, str(share)]) for share in range(count)]
+
+    def pass_on(number: int, _: object) -> None:
+        for worker in workers:
+            worker.send_signal(number)
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, pass_on)
+    codes = {worker.wait() for worker in workers} - {0}
+    return 0 if not codes else 2 if codes == {2} else 1
+
+
+def _build(task_file: Path, share: int | None, log_file: Path | None) -> int:
     task = read_json(task_file)
+    if share is None and len(task["shares"]) > 1:
+        return _side_by_side(len(task["shares"]))
     specs = restore(task["specs"])
     setting = Setting(Store(Path(task["store"])), task["device"], task["checkpoint_seconds"])
-    failures = build_all([specs[spec_id] for spec_id in task["build"]], setting, log_file)
+    failures = build_all([specs[spec_id] for spec_id in task["shares"][share or 0]], setting, log_file)
     return 0 if not failures else 2 if all(isinstance(error, UserError) for error in failures) else 1
 
 
@@ -29,6 +49,7 @@ def main() -> int:
     parser.add_argument("path", type=Path, help="a task's file for build, and results/NAME for the others")
     parser.add_argument("study", nargs="?")
     parser.add_argument("--log", type=Path, help="also append the messages to this file")
+    parser.add_argument("--share", type=int, help="build only the part of the task that this process of it would")
     arguments = parser.parse_args()
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
@@ -36,7 +57,7 @@ def main() -> int:
         log.addHandler(logging.FileHandler(arguments.log, encoding="utf-8"))
     try:
         if arguments.step == "build":
-            return _build(arguments.path, arguments.log)
+            return _build(arguments.path, arguments.share, arguments.log)
         from bytelab.pipeline import results
 
         layout = Layout(arguments.path)
@@ -46,7 +67,7 @@ def main() -> int:
         elif arguments.step == "draw":
             results.draw(layout, arguments.study)
         elif arguments.step == "partial":
-            results.rebuild(layout, from_store=True)
+            results.partial(layout)
             log.warning(
                 "Some jobs failed: `bytelab status` lists them. %s has what there is.", layout.root / "report.html"
             )

@@ -7,14 +7,14 @@ from pathlib import Path
 from bytelab.config import specs
 from bytelab.config.identity import Spec
 from bytelab.model.counts import PASSES, expected_bytes, row_flops, shape_of, total_parameters
-from bytelab.model.placement import GPU_FLOPS_PER_SECOND, STATE_BYTES, row_bytes
+from bytelab.model.placement import GPU_FLOPS_PER_SECOND, STATE_BYTES, gpu_bytes, row_bytes
 from bytelab.reading import COMPRESSED_SUFFIXES
 from bytelab.studies.planning import Planner
 from bytelab.studies.sources import WIKIPEDIA_BYTES
 
 _FLOPS_PER_SECOND = {"cpu": 40e9, "cuda": GPU_FLOPS_PER_SECOND}
 _SECONDS_PER_POSITION = {"cpu": 8e-6, "cuda": 5e-8}
-_START_SECONDS = {"cpu": 2, "cuda": 60}
+_START_SECONDS = {"cpu": 2, "cuda": 5}
 _TEXT_BYTES_PER_SECOND = 2e6
 _UNKNOWN_BYTES = 1 << 30
 BASE_MEMORY_MB = 2000
@@ -30,6 +30,7 @@ class Cost:
     gpus: int = 0
     cpus: int = 1
     nodes: int = 1
+    gpu_bytes: float = 0
 
 
 class Costs:
@@ -78,6 +79,7 @@ class Costs:
             gpus=place.gpus * on_gpu,
             cpus=processes * (2 if on_gpu else 1),
             nodes=place.nodes,
+            gpu_bytes=gpu_bytes(spec, shape) * on_gpu,
         )
 
     def _estimate(self, spec: Spec) -> Cost:

@@ -14,7 +14,8 @@ from bytelab.config.schema import Config
 from bytelab.files import read_json, write_if_changed
 from bytelab.pipeline.costs import Costs
 from bytelab.pipeline.layout import RESULTS, Layout
-from bytelab.pipeline.tasks import RESOURCES, Task, requests, tasks_for
+from bytelab.pipeline.resources import RESOURCES, requests
+from bytelab.pipeline.tasks import Task, tasks_for
 from bytelab.studies.planning import Entry, Planner, Round
 
 PACKAGE = Path(studies.__file__).parents[1]

@@ -14,12 +14,12 @@ from bytelab.config.loading import load_config
 from bytelab.config.schema import Config
 from bytelab.files import read_json, require_format, write_json, write_text
 from bytelab.pipeline.layout import Layout
+from bytelab.report.csv_files import read_own_table, write_table
 from bytelab.report.page import Section, render
 from bytelab.stats.claims import Claim
 from bytelab.store import FORMAT, Key, Store
 from bytelab.studies.findings import Result, built, common_notes, runs_table
 from bytelab.studies.sources import WIKIPEDIA_CREDIT
-from bytelab.tables import read_own_table, write_table
 
 _FIRST_COLUMNS = ["study", "id", "role", "status", "bpb", "raw_bpb", "family"]
 
@@ -124,11 +124,21 @@ def report(layout: Layout) -> None:
     write_text(layout.root / "report.html", render(config.name, config.margin, sections, corpora))
 
 
-def rebuild(layout: Layout, from_store: bool = False) -> None:
-    """Every table and figure and the page, from the folder's own records or from whatever the store has so far."""
+def rebuild(layout: Layout) -> None:
+    """Every table and figure and the page, from the folder's own records."""
     for study in load_config(layout.config).study_names:
-        if from_store:
-            collect(layout, study)
         analyse(layout, study)
         draw(layout, study)
     report(layout)
+
+
+def partial(layout: Layout) -> None:
+    """The same from whatever the store has so far. An incomplete study loses its summary, so that Snakemake
+    analyses it again even if what is missing gets built by hand."""
+    names = load_config(layout.config).study_names
+    for study in names:
+        collect(layout, study)
+    rebuild(layout)
+    for summary in map(layout.summary, names):
+        if read_json(summary)["missing"]:
+            summary.unlink()

@@ -20,7 +20,7 @@ from bytelab.segment.pretokenize import batches, cap_lengths, character_classes,
 from bytelab.segment.segmentation import Segmentation
 from bytelab.segment.tables import build_tables
 from bytelab.segment.vocabulary import Vocabulary
-from bytelab.segment.words import WordTable
+from bytelab.segment.words import WordCounts, WordTable
 
 BATCH_BYTES = 1 << 20
 MAX_CACHED_WORDS = 1 << 20
@@ -138,6 +138,10 @@ class Encoder:
         if self.method.source:
             return self._split_by_plugin(words)
         return split_words(words, self._tables, self.method.name, self.seed, position)
+
+    def count(self, words: WordCounts) -> int:
+        """The pieces of all occurrences. For dropout, each word is split once, so this is one sample."""
+        return int(np.diff(self.split(words.words)[1]) @ words.counts)
 
     def _encode(self, text: Text, position: int, continues: bool = False) -> Encoded:
         if frontend := self.vocabulary.frontend:

@@ -1,4 +1,4 @@
-"""Vocabulary files: tokenizer.json both ways, and SentencePiece models."""
+"""Reads a vocabulary from a tokenizer.json or a SentencePiece model."""
 
 import json
 import re
@@ -10,97 +10,21 @@ from typing import Any
 
 from bytelab.corpus.download import published_tokenizer
 from bytelab.errors import UserError
-from bytelab.files import require_format, write_text
+from bytelab.files import require_format
 from bytelab.reading import byte_blocks, small_text
+from bytelab.segment.export import FORMAT, pre_tokenizer_json
 from bytelab.segment.foreign import (
     ALPHABET,
     Frontend,
     hugging_face_normalizer,
     sentencepiece_normalizer,
-    spell,
     unspell,
 )
 from bytelab.segment.pretokenize import MAX_PRETOKEN_BYTES, PATTERNS
 from bytelab.segment.vocabulary import BYTES, Vocabulary
 
-FORMAT = 1
 MAX_CHARACTERS = 256 << 20
-DROPOUT = 0.1
-# Outside the byte alphabet, so that "##ing" in a text is never read as markup.
-CONTINUING_PREFIX = "⁀"
 _OWN_METHODS = {"BPE": "merges", "WordPiece": "longest-prefix", "Unigram": "likelihood"}
-_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
-
-
-def _pre_tokenizer_json(name: str) -> dict[str, Any]:
-    if name == "gpt2":
-        return _BYTE_LEVEL
-    split = {"type": "Split", "pattern": {"Regex": PATTERNS[name]}, "behavior": "Isolated", "invert": False}
-    return {"type": "Sequence", "pretokenizers": [split, {**_BYTE_LEVEL, "use_regex": False}]}
-
-
-def _model_json(vocabulary: Vocabulary, method: str) -> tuple[dict[str, Any], str]:
-    """The nearest Hugging Face model, and the method that Hugging Face will use with it."""
-    continuing = vocabulary.continuing or frozenset()
-    names = [
-        CONTINUING_PREFIX * (index in continuing) + spell(token) if token else f"⟨unused {index}⟩"
-        for index, token in enumerate(vocabulary.tokens)
-    ]
-    ids = {name: index for index, name in enumerate(names)}
-    if method == "longest-prefix" or continuing:
-        return {
-            "type": "WordPiece",
-            "vocab": ids,
-            "unk_token": ALPHABET[0],  # required, and never used: every byte is a token
-            "continuing_subword_prefix": CONTINUING_PREFIX if continuing else "",
-            "max_input_chars_per_word": 1 << 30,
-        }, "longest-prefix"
-    if vocabulary.merges is not None and method in ("merges", "dropout"):
-        merges = [[names[left], names[right]] for left, right in vocabulary.merges]
-        dropout = DROPOUT if method == "dropout" else None
-        return {"type": "BPE", "vocab": ids, "merges": merges, "dropout": dropout}, "merges"
-    scored = vocabulary.scores is not None and method == "likelihood"
-    scores = vocabulary.scores if vocabulary.scores and scored else [-1.0] * len(names)
-    return {"type": "Unigram", "vocab": list(zip(names, scores, strict=True)), "unk_id": None}, "likelihood"
-
-
-def save_vocabulary(vocabulary: Vocabulary, path: str | Path, method: str | None = None) -> str | None:
-    """Write a tokenizer.json. Returns a caveat if Hugging Face will not split exactly as `method` does."""
-    method = method or vocabulary.method
-    vocabulary.require(method)
-    if not isinstance(vocabulary.pretokenizer, str):
-        raise UserError("This published tokenizer has a pre-tokenizer of its own. Use its original file.")
-    model, their_method = _model_json(vocabulary, method)
-    # What the chosen model has no place for. Hugging Face ignores the key.
-    model["bytelab"] = {
-        "format": FORMAT,
-        "method": method,
-        "merges": None if model["type"] == "BPE" else vocabulary.merges,
-        "scores": vocabulary.scores,
-        "priority": vocabulary.method == "priority",
-    }
-    decoder: dict[str, Any] = _BYTE_LEVEL
-    if vocabulary.continuing:
-        unmark = {"type": "Replace", "pattern": {"String": CONTINUING_PREFIX}, "content": ""}
-        decoder = {"type": "Sequence", "decoders": [unmark, _BYTE_LEVEL]}
-    content: dict[str, Any] = {
-        "version": "1.0",
-        "added_tokens": [],
-        "normalizer": None,
-        "pre_tokenizer": _pre_tokenizer_json(vocabulary.pretokenizer),
-        "post_processor": None,
-        "decoder": decoder,
-        "model": model,
-    }
-    write_text(Path(path), json.dumps(content, ensure_ascii=False))
-    if method == their_method:
-        return None
-    instead = {
-        "merges": "with its own random numbers",
-        "longest-prefix": "by longest prefix",
-        "likelihood": "into the fewest tokens, breaking ties in its own way",
-    }[their_method]
-    return f"tokenizer.json cannot express {method} exactly: bytelab will use it, but Hugging Face splits {instead}."
 
 
 def _filled(vocabulary: Vocabulary) -> Vocabulary:
@@ -130,7 +54,7 @@ def _known_pretokenizer(content: dict[str, Any]) -> str | None:
 
     if content["normalizer"] or content["model"].get("ignore_merges"):
         return None
-    return next((n for n in PATTERNS if essence(_pre_tokenizer_json(n)) == essence(content["pre_tokenizer"])), None)
+    return next((n for n in PATTERNS if essence(pre_tokenizer_json(n)) == essence(content["pre_tokenizer"])), None)
 
 
 def _fallback_bytes(tokens: list[bytes]) -> list[bytes]:

@@ -7,10 +7,10 @@ All but the merges choose among the word's *matches*: every token that occurs in
 import numpy as np
 
 from bytelab.corpus.text import Text
-from bytelab.segment.formats import DROPOUT
 from bytelab.segment.jit import frozen, inline, kernel, mix, uniform
 from bytelab.segment.pretokenize import MAX_PRETOKEN_BYTES
 from bytelab.segment.tables import ABSENT, Tables, slot_of
+from bytelab.segment.vocabulary import DROPOUT
 
 START, END, ID = range(3)
 _NO_MERGE = np.iinfo(np.int64).max

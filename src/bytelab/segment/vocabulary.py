@@ -12,6 +12,7 @@ from bytelab.errors import UserError, unknown
 from bytelab.segment.foreign import Frontend
 
 BYTES = tuple(bytes([value]) for value in range(256))
+DROPOUT = 0.1  # the chance that the method of that name ignores a merge
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,6 +12,7 @@ from bytelab.config.identity import Spec
 from bytelab.config.parts import builder_part, method_part, own_method, supports
 from bytelab.config.schema import Config, Models, Resource, SmallModel
 from bytelab.config.specs import (
+    BYTE_VALUES,
     CorpusSpec,
     DownloadSpec,
     EntropySpec,
@@ -97,27 +98,31 @@ class Planner:
         """The last touch to a run, once its model and segmentation are settled."""
         return replace(run, placement=place(run, shape_of(run, rate), self.config.training, self.config.cluster))
 
-    def small_run(self, corpus: CorpusSpec, small: SmallModel, seed: int = 0) -> RunSpec:
-        model = model_at(small.scale, self.config.training.width_per_scale)
+    def small_run(
+        self, corpus: CorpusSpec, small: SmallModel, seed: int = 0, tokens: SegmentationSpec | None = None
+    ) -> RunSpec:
+        """A byte model, or with `tokens` the same trunk for the same steps over those."""
+        symbols = tokens.vocabulary.size if tokens and tokens.vocabulary else BYTE_VALUES
+        model = model_at(small.scale, self.config.training.width_per_scale, symbols)
         shapes = {"context_bytes": small.context_bytes, "batch_rows": small.batch_rows, "steps": small.steps}
-        return self.run(corpus, model, small.learning_rate, seed=seed, **shapes)
+        return self.placed(self.run(corpus, model, small.learning_rate, seed=seed, segmentation=tokens, **shapes))
 
     def subword_runs(self, tokens: SegmentationSpec, models: Models, labels: dict[str, Any]) -> Round:
-        """The same model for the same FLOPs, over these tokens."""
-        entries = []
-        for seed in models.seeds:
-            run = self.small_run(tokens.corpus, models, seed)
-            run = replace(run, model=replace(run.model, symbols=models.size), segmentation=tokens)
-            entries.append(Entry(self.placed(run), {"role": "model", **labels, "seed": seed}))
-        return entries
+        return [
+            Entry(self.small_run(tokens.corpus, models, seed, tokens), {"role": "model", **labels, "seed": seed})
+            for seed in models.seeds
+        ]
 
     def entropies(self, corpus: CorpusSpec, small: SmallModel) -> EntropySpec:
-        return EntropySpec(self.placed(self.small_run(corpus, small)))
+        return EntropySpec(self.small_run(corpus, small))
+
+    def guessed_rate(self, segmentation: SegmentationSpec | None) -> float:
+        """Bytes per piece, as far as the config says."""
+        if segmentation is None:
+            return 1.0
+        return segmentation.rate or self.guessed_rates.get(segmentation.id, GUESSED_SUBWORD_BYTES)
 
     def rate(self, segmentation: SegmentationSpec | None) -> float:
         """Bytes per piece: measured if the segmentation is built, else a guess."""
-        if segmentation is None:
-            return 1.0
-        if record := self.store.record(segmentation):
-            return record["splits"]["train"]["bytes_per_piece"]
-        return segmentation.rate or self.guessed_rates.get(segmentation.id, GUESSED_SUBWORD_BYTES)
+        record = segmentation and self.store.record(segmentation)
+        return record["splits"]["train"]["bytes_per_piece"] if record else self.guessed_rate(segmentation)

@@ -41,11 +41,6 @@ class Device:
         return self.name.startswith("cuda")
 
     @property
-    def fuses(self) -> bool:
-        """Whether steps use the CPU's fused operations, which spend nothing on empty patch slots."""
-        return not self.is_gpu and self.precision == "fp32"
-
-    @property
     def description(self) -> str:
         return torch.cuda.get_device_name() if self.is_gpu else f"CPU ({torch.backends.cpu.get_cpu_capability()})"
 
@@ -62,7 +57,7 @@ class Device:
         return {name: torch.from_numpy(values).to(self.name) for name, values in arrays.items()}
 
     def compiled(self, loss: Callable[..., Tensor], graphs: bool) -> Callable[..., Tensor]:
-        """On a GPU, compiled and replayed as CUDA graphs. On a CPU, compiling costs more than it saves."""
+        """On a GPU, compiled and replayed as CUDA graphs. A CPU has `model.cpu`, which is faster and needs no wait."""
         if not self.is_gpu:
             return loss
         # Past its limit, dynamo would run later shapes eagerly, and a result would depend on the runs before it.

@@ -14,7 +14,9 @@ import numpy as np
 from bytelab.config.specs import RunSpec
 from bytelab.files import write_json
 from bytelab.model.counts import shape_of, trunk_parameters
+from bytelab.model.operations import fuses
 from bytelab.store import Record, Store
+from bytelab.train import STOP_SIGNALS
 from bytelab.train.checkpoints import latest_checkpoint, save_checkpoint, save_tensors
 from bytelab.train.data import Source, load_source, windows
 from bytelab.train.device import Device
@@ -30,12 +32,11 @@ log = logging.getLogger(__name__)
 def _deferred_signals() -> Iterator[list[int]]:
     """A scheduler's warning is noted, so that the step can end and be saved."""
     received: list[int] = []
-    numbers = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
-    before = [signal.signal(number, lambda got, _: received.append(got)) for number in numbers]
+    before = [signal.signal(number, lambda got, _: received.append(got)) for number in STOP_SIGNALS]
     try:
         yield received
     finally:
-        for number, handler in zip(numbers, before, strict=True):
+        for number, handler in zip(STOP_SIGNALS, before, strict=True):
             signal.signal(number, handler)
 
 
@@ -106,6 +107,8 @@ def train_run(spec: RunSpec, store: Store, folder: Path, device_name: str, check
     rows = progress.step * spec.batch_rows
     if weights := trainer.team.gathered(dict(learner.named_parameters())):
         save_tensors(folder / WEIGHTS, weights, {})
+    with device.autocast():
+        has_empty_slots = not fuses(trainer.loss)
     record = _results(trainer, test)
     record |= {
         "leaks": any(each.leaks for each in trainer.final_active),
@@ -115,7 +118,7 @@ def train_run(spec: RunSpec, store: Store, folder: Path, device_name: str, check
         "flops": progress.flops,
         "trunk_flops": rows * shape.flops.trunk,
         "local_flops": rows * shape.flops.local,
-        "padding_flops": rows * shape.padding_flops * (not device.fuses),
+        "padding_flops": rows * shape.padding_flops * has_empty_slots,
         "parameters": trunk_parameters(spec.model),
         "total_parameters": sum(weight.numel() for weight in learner.parameters()),
         "compression": rate,

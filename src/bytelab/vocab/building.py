@@ -11,7 +11,8 @@ from bytelab.config.specs import LocalFile, Part, VocabularySpec
 from bytelab.corpus.text import Text, load_text
 from bytelab.errors import UserError
 from bytelab.files import write_json
-from bytelab.segment.formats import load_vocabulary, save_vocabulary
+from bytelab.segment.export import save_vocabulary
+from bytelab.segment.formats import load_vocabulary
 from bytelab.segment.storing import CHUNK_BYTES, stored_bits
 from bytelab.segment.vocabulary import BYTES, Vocabulary
 from bytelab.store import Record, Store

@@ -9,14 +9,9 @@ from bytelab.corpus.text import Text
 from bytelab.errors import UserError
 from bytelab.segment.encoder import Encoder, pretokens_of
 from bytelab.segment.vocabulary import Vocabulary
-from bytelab.segment.words import WordCounts, count_words
+from bytelab.segment.words import count_words
 from bytelab.vocab.certificate import certificate_of, checked_facts
 from bytelab.vocab.optimal import Limits, Search
-
-
-def count_tokens(words: WordCounts, encoder: Encoder) -> int:
-    """For dropout, each word is split once, so this is one sample."""
-    return int(np.diff(encoder.split(words.words)[1]) @ words.counts)
 
 
 def certify(batches: Iterable[Text], vocabulary: Vocabulary, limits: Limits) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -31,8 +26,8 @@ def certify(batches: Iterable[Text], vocabulary: Vocabulary, limits: Limits) -> 
         raise UserError("There is no text to certify on. Check that the files are not empty.")
     size = int(np.count_nonzero(vocabulary.lengths))  # special tokens compress nothing
     search = Search(words, size, limits)
-    search.tokens = count_tokens(words, Encoder(vocabulary, "least-tokens"))
+    search.tokens = Encoder(vocabulary, "least-tokens").count(words)
     search.run(improve=False)
     certificate = certificate_of(search.relaxation)
-    own = {"size": size, "own_method": vocabulary.method, "own_tokens": count_tokens(words, Encoder(vocabulary))}
+    own = {"size": size, "own_method": vocabulary.method, "own_tokens": Encoder(vocabulary).count(words)}
     return checked_facts(search.tokens, certificate) | own, certificate

@@ -67,9 +67,9 @@ class SwiGLU(Function):
 
     @staticmethod
     def backward(context: Any, d_out: Tensor) -> Gradients:
-        gradients, targets = zip(_output(d_out.shape, -1), _output(d_out.shape, -1), strict=True)
-        rowwise.swiglu_backward(_array(d_out, -1), *context.kept, *targets)
-        return gradients
+        (d_gate, gate_target), (d_up, up_target) = _output(d_out.shape, -1), _output(d_out.shape, -1)
+        rowwise.swiglu_backward(_array(d_out, -1), *context.kept, gate_target, up_target)
+        return d_gate, d_up
 
 
 class CrossEntropy(Function):

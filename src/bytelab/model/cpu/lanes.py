@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -18,6 +18,7 @@ _REORDERING = {"reassoc", "contract", "nsz", "arcp"}  # not "nnan": a run that d
 kernel: Any = numba.njit(cache=True, fastmath=_REORDERING, error_model="numpy")
 # For what allocates nothing. Counting references to its arrays would cost more than its work.
 in_place: Any = numba.njit(cache=True, fastmath=_REORDERING, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+intrinsic: Any = numba.extending.intrinsic  # its stubs count the typing context as an argument
 
 
 class _Lanes(types.Type):

@@ -4,21 +4,16 @@ import math
 from dataclasses import replace
 from itertools import product
 
-from bytelab.config.schema import Level, Simulation
+from bytelab.config.schema import Level, Simulation, SmallModel
 from bytelab.config.specs import RunSpec, SampleSpec
-from bytelab.model.ladder import model_at
 from bytelab.studies.planning import Entry, Planner, Round
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE, WHERE, Arms
 
 
 def _anchor(arms: Arms, name: str, level: Level, learning_rate: float, seed: int) -> RunSpec:
-    settings, planner = arms.settings, arms.planner
-    model = model_at(level.scale, planner.config.training.width_per_scale)
-    shapes = {"context_bytes": settings.context_bytes, "batch_rows": settings.batch_rows, "steps": level.steps}
-    run = planner.run(arms.corpus, model, learning_rate, seed=seed, **shapes)
-    if name == ANCHOR:
-        run = replace(run, model=replace(model, symbols=settings.subwords.size), segmentation=arms.subwords)
-    return planner.placed(run)
+    shapes = {"context_bytes": arms.settings.context_bytes, "batch_rows": arms.settings.batch_rows}
+    small = SmallModel(scale=level.scale, steps=level.steps, learning_rate=learning_rate, **shapes)
+    return arms.planner.small_run(arms.corpus, small, seed, arms.subwords if name == ANCHOR else None)
 
 
 def _tune(arms: Arms, name: str, level: Level, labels: dict[str, object]) -> tuple[float, Round]:

@@ -1,0 +1,62 @@
+"""The arguments that the commands on text share."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bytelab.cli.output import note
+from bytelab.errors import UserError
+
+Texts = Annotated[list[Path], typer.Argument(metavar="TEXT...", help="Text, JSON Lines, CSV or Parquet files.")]
+Vocab = Annotated[str, typer.Option("--vocab", help="A tokenizer.json, a SentencePiece model or a model's name.")]
+Method = Annotated[
+    str | None, typer.Option(help="An inference method or a Python file; the vocabulary's own by default.")
+]
+Column = Annotated[str, typer.Option(help="That holds the text, in a table or JSON Lines.")]
+Format = Annotated[str | None, typer.Option("--format", help="text, jsonl, csv or parquet, if the name does not say.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. Results do not depend on it.")]
+Certificate = Annotated[Path | None, typer.Option(help="Where to store the bound's proof.")]
+
+
+class Files:
+    """Documents that can be read more than once. The first reading says what it dropped or changed."""
+
+    def __init__(self, paths: list[Path], file_format: str | None, encoding: str | None, column: str) -> None:
+        from bytelab.config.specs import Reading
+
+        self.paths, self.reading, self.told = paths, Reading(file_format, encoding, column), False
+        for path in paths:
+            if path.is_dir() or not path.exists():
+                raise UserError(f"{path} is not a file. Check the path; for a folder, give {path}/*.")
+
+    def __iter__(self) -> Iterator[Iterable[bytes]]:
+        from bytelab.corpus.documents import read_documents
+
+        changes: Counter[str] = Counter()
+        for path in self.paths:
+            yield from read_documents(path, self.reading, changes)
+        if changes and not self.told:
+            note("; ".join(f"{what}: {count:,}" for what, count in changes.items()))
+        self.told = True
+
+    def batches(self) -> Iterator[Any]:
+        from bytelab.segment.encoder import BATCH_BYTES
+        from bytelab.segment.pretokenize import batches
+
+        return (text for text, _ in batches(self, BATCH_BYTES))
+
+
+def threads_or_all(given: int | None) -> int:
+    return given or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+def require_writable(*paths: Path | None) -> None:
+    """Before the work, so that none is lost."""
+    for path in filter(None, paths):
+        parent = next(folder for folder in path.absolute().parents if folder.exists())
+        if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
+            raise UserError(f"Cannot write {path}. Give a file in a folder that you may write to.")

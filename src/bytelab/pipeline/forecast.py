@@ -1,0 +1,59 @@
+"""What a config will cost, for `bytelab plan`."""
+
+from typing import Any
+
+from bytelab.config.identity import Spec, closure
+from bytelab.config.specs import RunSpec
+from bytelab.pipeline.project import Project
+
+
+def _totals(specs: list[Spec], project: Project) -> dict[str, Any]:
+    costs = [project.costs.of(spec) for spec in specs]
+    runs = [spec for spec in specs if isinstance(spec, RunSpec)]
+    return {
+        "runs": len(runs),
+        "done": sum(map(project.store.has, runs)),
+        "flops": sum(cost.flops for cost in costs),
+        "bytes": round(sum(cost.text_bytes for cost in costs)),
+        "disk_bytes": round(sum(cost.disk_bytes for cost in costs)),
+    }
+
+
+def _grid(entries: list[Any]) -> list[dict[str, Any]]:
+    """Runs counted by what distinguishes them, sizes and seeds aside."""
+    keys = ("role", "corpus", "language", "variant", "flops", "level")
+    groups: dict[tuple, list[Any]] = {}
+    for entry in entries:
+        if isinstance(entry.spec, RunSpec):
+            groups.setdefault(tuple((k, entry.labels[k]) for k in keys if k in entry.labels), []).append(entry)
+    return [
+        {
+            **dict(key),
+            "runs": len(group),
+            "rates": sorted({e.labels["compression"] for e in group if "compression" in e.labels}),
+            "widths": sorted({e.spec.model.width for e in group}),
+        }
+        for key, group in groups.items()
+    ]
+
+
+def cost_plan(project: Project) -> dict[str, Any]:
+    """Sizes that the scaling study adds to bracket an optimum are counted only once they are known."""
+    studies, every, warnings = {}, [], []
+    for study in project.config.study_names:
+        entries = [entry for entries in project.rounds(study) for entry in entries]
+        specs = closure(entry.spec for entry in entries)
+        studies[study] = _totals(specs, project) | {"grid": _grid(entries)}
+        every += specs
+        epochs: dict[str, list[float]] = {}
+        for entry in entries:
+            if isinstance(entry.spec, RunSpec) and (size := project.costs.train_bytes(entry.spec.corpus)):
+                name = entry.labels.get("arm") or entry.labels.get("variant") or entry.labels.get("builder")
+                if (passes := project.costs.of(entry.spec).text_bytes / size) > 1:
+                    epochs.setdefault(name or entry.labels["role"], []).append(passes)
+        warnings += [
+            f"{study}: {len(passes)} runs of {name} would repeat their training text, up to {max(passes):.1f} times. "
+            "Use more text or shorter runs."
+            for name, passes in epochs.items()
+        ]
+    return {"name": project.config.name, **_totals(closure(every), project), "studies": studies, "warnings": warnings}
