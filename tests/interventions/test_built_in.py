@@ -178,3 +178,18 @@ def test_all_together_compile_as_one_graph_with_the_eager_loss():
     arguments = batch_for(trainer), trainer.active(0)
     compiled = torch.compile(trainer.learner, backend="aot_eager", fullgraph=True, dynamic=False)
     torch.testing.assert_close(compiled(*arguments), trainer.learner(*arguments))
+
+
+def test_runs_of_one_shape_compile_once():
+    torch.compiler.reset()
+    graphs, spec = [], spec_of("end_flags")
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    for each in (spec, replace(spec, seed=1, steps=20), replace(spec, context_bytes=8)):
+        trainer = tiny_trainer(each)
+        trainer._loss_of = torch.compile(trainer.learner, backend=backend, dynamic=False)
+        list(trainer.steps())
+    assert len(graphs) == 2

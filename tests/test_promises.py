@@ -1,0 +1,91 @@
+"""What a release promises: the names that programs use, and the files that users stored. Add here; never remove."""
+
+import inspect
+import re
+import shutil
+from dataclasses import fields
+
+import pytest
+import torch
+from samples import ROOT
+
+import bytelab
+from bytelab.config.identity import closure, restore
+from bytelab.files import read_json
+from bytelab.interventions.hooks import Pieces
+from bytelab.pipeline.building import Setting, build
+from bytelab.store import Store
+from bytelab.train.checkpoints import load_tensors
+
+ARGUMENTS = {
+    "load_vocabulary": "source",
+    "build_vocabulary": "documents builder size",
+    "save_vocabulary": "vocabulary path method",
+    "Vocabulary.from_tokens": "tokens method",
+    "Encoder": "vocabulary method threads seed",
+    "Encoder.encode": "self documents",
+    "Encoder.pieces": "self document",
+    "Weight": "shape deviation",
+    "Batch.per_position": "self values",
+    "Intervention.weights": "self sizes",
+    "Intervention.flops": "self sizes",
+    "Intervention.batch": "self batch",
+    "Intervention.embed": "self x batch weights",
+    "Intervention.positions": "self positions batch",
+    "Intervention.loss": "self loss prediction batch weights",
+    "Intervention.charge": "self prediction batch weights",
+}
+MEMBERS = {
+    bytelab.Vocabulary: "tokens method methods lossless __len__",
+    bytelab.Batch: "inputs targets bytes_per_position pieces",
+    Pieces: "input_starts input_ends target_starts target_ends next_ids",
+    bytelab.Prediction: "hidden logits",
+    bytelab.Sizes: "width subwords pays",
+    bytelab.Intervention: "uses_boundaries uses_subword_ids reads_ahead training_only default_until order "
+    "bytes_per_position",
+}
+RULES = "all download corpus vocabulary segmentation train entropies score compression sample parity plan_round "
+RULES += "analyse figures page"
+
+
+def test_the_manual_lists_exactly_the_public_names():
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/python.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(bytelab.__all__) == sorted(name for name in dir(bytelab) if getattr(bytelab, name))
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_functions_keep_their_arguments(name):
+    function = bytelab
+    for part in name.split("."):
+        function = getattr(function, part)
+    promised, found = ARGUMENTS[name].split(), list(inspect.signature(function).parameters.values())
+    assert [each.name for each in found[: len(promised)]] == promised
+    assert all(each.default is not each.empty for each in found[len(promised) :])
+
+
+@pytest.mark.parametrize("cls", MEMBERS)
+def test_classes_keep_their_members(cls):
+    assert set(MEMBERS[cls].split()) <= {*dir(cls), *(field.name for field in fields(cls))}
+
+
+def test_rules_keep_their_names():
+    text = "".join(path.read_text() for path in [ROOT / "Snakefile", *ROOT.glob("workflow/rules/*.smk")])
+    assert set(RULES.split()) <= set(re.findall(r"^(?:rule|checkpoint) (\w+):", text, re.MULTILINE))
+
+
+def test_a_store_of_format_1_opens_and_its_stopped_run_goes_on(tmp_path, caplog):
+    """The folder holds made-up text, its vocabulary and segmentation, and a run both finished and half done."""
+    caplog.set_level("INFO")
+    store = Store(shutil.copytree(ROOT / "tests/stored/format-1", tmp_path / "store"))
+    specs = restore(read_json(store.root / "specs.json"))
+    assert [spec.id for spec in specs.values()] == list(specs)
+    *needs, run = closure(specs.values())
+    assert all(store.record(spec) for spec in needs)
+    assert len(bytelab.load_vocabulary(next(store.root.glob("vocabularies/*")))) == 270
+    record, weights = store.record(run), load_tensors(store.folder(run) / "model.safetensors")[0]
+
+    shutil.rmtree(store.folder(run))
+    build(run, Setting(store))
+    assert "resuming from step 5" in caplog.text
+    assert store.record(run)["bpb"] == pytest.approx(record["bpb"], abs=1e-3)
+    torch.testing.assert_close(load_tensors(store.folder(run) / "model.safetensors")[0], weights, atol=1e-3, rtol=0)
