@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint envs/requirements.txt
 
-.PHONY: all test lint
+.PHONY: all test lint benchmark
 
 all: .venv/installed
 	@$(BIN)/bytelab run quick
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+benchmark: .venv/installed-dev
+	$(BIN)/python benchmarks/train.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

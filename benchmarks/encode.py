@@ -5,14 +5,13 @@ python benchmarks/encode.py TEXT [--threads 2]
 
 import argparse
 import os
-import subprocess
-import sys
 import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from measuring import BYTELAB, measured
 
 from bytelab import Encoder, load_vocabulary
 from bytelab.config.specs import Reading
@@ -22,10 +21,6 @@ from bytelab.segment.pretokenize import GPT2_PATTERN
 
 GPT2 = "openai-community/gpt2"
 REPEATS = 3
-# Measured from a small parent, since a child's peak memory starts from its parent's.
-PEAK_MEMORY = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def contenders(documents: list[bytes], threads: int) -> dict:
@@ -78,10 +73,8 @@ def scale(path: Path, threads: int) -> None:
     print("\n| copies | `bytelab segment --count`, seconds | peak MB |\n|---|---|---|")
     for copies in (1, 10):
         options = ["--vocab", str(published_tokenizer(GPT2)), "--count", "--threads", str(threads)]
-        command = [sys.executable, "-m", "bytelab.cli", "segment", *[str(path)] * copies, *options]
-        start = time.perf_counter()
-        peak_kb = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command]).split()[-1])
-        print(f"| {copies} | {time.perf_counter() - start:.1f} | {peak_kb / 1000:.0f} |")
+        seconds, megabytes = measured([*BYTELAB, "segment", *[str(path)] * copies, *options])
+        print(f"| {copies} | {seconds:.1f} | {megabytes:.0f} |")
 
 
 if __name__ == "__main__":

@@ -7,23 +7,11 @@ Times are those of the whole `bytelab vocab` command, reading and the exact chec
 
 import argparse
 import json
-import os
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-BYTELAB = [sys.executable, "-m", "bytelab.cli"]
-
-
-def measured(command: list[str]) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1000
+from measuring import BYTELAB, measured
 
 
 def main(text: str, size: int, seconds: float, builders: list[str], folder: Path) -> None:
