@@ -1,7 +1,8 @@
 from snakemake.settings.types import DeploymentMethod
 
-from bytelab.pipeline.slurm import notice_cancelled_jobs
+from bytelab.pipeline.repairs import keep_one_wake_up, notice_cancelled_jobs
 
+keep_one_wake_up()
 notice_cancelled_jobs()
 
 ENVIRONMENT = "../../envs/conda.yaml"
