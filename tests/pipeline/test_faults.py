@@ -135,6 +135,13 @@ def test_a_full_disk_fails_cleanly_and_loses_nothing(clean, copy):
     same_as(clean, copy)
 
 
+def test_a_finished_job_that_snakemake_repeats_does_not_hide_a_round_that_is_still_to_do(copy):
+    """As when Snakemake is killed and its job ends without it."""
+    (copy / "more.yaml").write_text("extends: small.yaml\nstudies: {simulation: {sweep: {rates: [1, 2], seeds: [0]}}}")
+    result = bytelab("run", "more.yaml", "--", "--dry-run", "--forcerun", "vocabulary", cwd=copy)
+    assert all(f"rule {name}:" in result.stdout + result.stderr for name in ("train", "analyse", "page"))
+
+
 def test_a_stale_snakemake_lock_names_its_cure(copy):
     (copy / ".snakemake/locks").mkdir(exist_ok=True)
     (copy / ".snakemake/locks/0.output.lock").write_text("results/small/report.html\n")

@@ -1,7 +1,7 @@
 checkpoint plan_round:
     """A study's next round is planned from this one's records: the tuned rate, or sizes to add."""
     input:
-        needs("round"),
+        round_inputs,
     output:
         touch(layout.receipt("round", "{task}")),
     log:

@@ -18,6 +18,11 @@ def needs(kind):
     return lambda wildcards: [ancient(receipt) for receipt in project.needs(kind, wildcards.task)]
 
 
+def round_inputs(wildcards):
+    # Not ancient: Snakemake would stop here when it repeats a finished job, and call the workflow done.
+    return project.needs("round", wildcards.task)
+
+
 def study_inputs(study=None):
     return lambda wildcards: project.study_inputs(study or wildcards.study, await_round)
 
