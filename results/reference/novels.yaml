@@ -22,13 +22,19 @@ studies:
   simulation:
     corpus: novels-en
     levels: [{scale: 1, steps: 600}]  # without scale 3
-    languages: [novels-ru]
+    languages: []
+    factorial: []
+    arms:  # one for each form of each hypothesis, and the random placebo
+      {placebo-whitespace: null, pooling-2: null, pooling-8: null, pooling-bag: null,
+       start-bias-unigram: null, start-bias-small: null, start-bias-large: null}
     sentence: The unhappiest tokenizers overlooked nineteen perfectly ordinary words.  # ours, so no record holds corpus text
 
   scaling:
     corpus: novels-en
+    subword_budgets: [2e11, 5e11]  # without the largest
     languages:
       corpora: [novels-fr, novels-ru]
+      doubled: false
       budget: 2e11  # the smallest
       parallel: {en: data/parallel/eng.txt, fr: data/parallel/fra.txt, ru: data/parallel/rus.txt}
 
