@@ -43,7 +43,8 @@ def test_the_stored_reference_runs_still_have_the_ids_that_their_specs_give():
     """Fails when a changed default or a renamed field would orphan users' finished work."""
     lines = (ROOT / "results/reference/scaling/records.jsonl").read_text().splitlines()
     records = {entry["id"]: entry["record"]["spec"] for entry in map(json.loads, lines)}
-    # The corpus, and the entropy model and its pass: the other runs need segmentations, whose records are not kept.
+    # The runs on the grid need segmentations, whose records are not kept.
     needed = [i for i, spec in records.items() if not spec.get("segmentation")]
-    assert [spec.id for spec in identity.restore({i: records[i] for i in needed}).values()] == needed
-    assert len(needed) == 3
+    restored = identity.restore({i: records[i] for i in needed}).values()
+    assert [spec.id for spec in restored] == needed
+    assert {spec.kind for spec in restored} == {"corpus", "run", "entropy", "parity"}

@@ -6,7 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
-from samples import ROOT, bytelab, lay_out_tiny, stamps, tables_in
+from samples import bytelab, lay_out_tiny, stamps, tables_in
 
 from bytelab import SNAKEFILE
 
@@ -104,16 +104,3 @@ def test_deleted_results_come_back_from_the_store_with_identical_tables(folder):
     shutil.rmtree(folder / "results/tiny")
     assert "rule train" not in bytelab("run", "tiny.yaml", cwd=folder).stderr
     assert (tables_in(folder / "results/tiny"), stamps(folder)) == (tables, before)
-
-
-def test_the_reference_tables_follow_from_their_records(tmp_path):
-    copy = shutil.copytree(ROOT / "results" / "reference", tmp_path / "reference")
-    committed = {name: pd.read_csv(copy / name) for name in tables_in(copy)}
-    for name in committed:
-        (copy / name).unlink()
-    bytelab("report", copy, cwd=tmp_path)
-    assert list(tables_in(copy)) == list(committed) != []
-    for name, table in committed.items():
-        pd.testing.assert_frame_equal(
-            pd.read_csv(copy / name), table, rtol=1e-2, obj=name
-        )  # optimisers round by machine

@@ -1,0 +1,65 @@
+"""The committed reference results."""
+
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from samples import ROOT, bytelab, tables_in
+
+from bytelab.config.loading import load_config
+
+REFERENCE = ROOT / "results" / "reference"
+
+
+def texts_in(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+def test_every_table_and_figure_follows_from_the_records(tmp_path):
+    copy = tmp_path / "reference"
+    shutil.copytree(REFERENCE, copy, ignore=shutil.ignore_patterns("*.csv", "*.svg", "*.pdf", "summary.json"))
+    bytelab("report", copy, cwd=tmp_path)
+    assert list(tables_in(copy)) == list(tables_in(REFERENCE)) != []
+    for name in tables_in(copy):
+        tolerance = 1e-2 if name.startswith(("scaling", "claims")) else 1e-6  # optimisers round by machine
+        pd.testing.assert_frame_equal(pd.read_csv(copy / name), pd.read_csv(REFERENCE / name), rtol=tolerance, obj=name)
+    rebuilt, committed = ({p.relative_to(root) for p in root.glob("*/figures/*")} for root in (copy, REFERENCE))
+    assert rebuilt == committed
+
+
+def test_the_records_are_those_of_the_committed_config_and_none_is_missing():
+    config = load_config(REFERENCE / "config.json")
+    assert config == load_config(REFERENCE / "novels.yaml")
+    runs = pd.read_csv(REFERENCE / "runs.csv")
+    assert list(runs.study.unique()) == config.study_names == ["simulation", "scaling", "inference", "optimal"]
+    assert all(json.loads(path.read_text())["missing"] == 0 for path in REFERENCE.glob("*/summary.json"))
+    assert runs.query("role == 'arm'").groupby(["corpus", "level", "arm"]).seed.nunique().min() >= 5
+
+
+def test_they_are_small_and_hold_no_corpus_text():
+    assert sum(path.stat().st_size for path in REFERENCE.rglob("*.*") if path.suffix != ".html") < 10e6
+    lines = [line for path in REFERENCE.glob("*/records.jsonl") for line in path.read_text().splitlines()]
+    phrases = {text for line in lines for text in texts_in(json.loads(line)) if len(text.split()) > 4}
+    assert phrases <= {
+        load_config(REFERENCE / "config.json").studies.simulation.sentence,
+        "training bytes over max_train_bytes dropped",
+        "held-out passages dropped as copies from another split",
+    }
+
+
+def test_the_readmes_claims_are_rows_of_the_table():
+    claims = pd.read_csv(REFERENCE / "claims.csv")
+    rows = re.findall(r"\| ([^|]+) \| (\w+) \|$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    quoted = [(cell, verdict) for cell, verdict in rows if verdict in ("supported", "contradicted", "inconclusive")]
+    assert len(quoted) >= 8
+    for cell, verdict in quoted:
+        numbers = re.findall(r"-?\d+\.\d+", cell.replace("−", "-"))
+        rounding = 0.51 * 10 ** -len(numbers[0].split(".")[1])
+        found = claims[claims.verdict == verdict][["estimate", "low", "high"]].to_numpy()[:, : len(numbers)]
+        assert any(list(row) == pytest.approx(list(map(float, numbers)), abs=rounding) for row in found), cell
