@@ -156,7 +156,7 @@ def build_corpus(spec: CorpusSpec, store: Store, folder: Path) -> Record:
         _spool(_source_documents(spec, store, changes), spool, index, changes)
         split = _cut(spec, spool, index, changes)
         splits = _write(spec, spool, index, folder, changes)
-        sources = dict(index.execute("select split, count(*) from documents group by split"))
+        (sources,) = index.execute("select count(*) from documents").fetchone()
     spool_path.unlink()
     index_path.unlink()
-    return {"split": split, "splits": splits, "source_documents": sum(sources.values()), "changes": dict(+changes)}
+    return {"split": split, "splits": splits, "source_documents": sources, "changes": dict(+changes)}

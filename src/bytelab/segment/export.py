@@ -6,10 +6,7 @@ from typing import Any
 
 from bytelab.errors import UserError
 from bytelab.files import write_text
-from bytelab.segment.foreign import (
-    ALPHABET,
-    spell,
-)
+from bytelab.segment.foreign import ALPHABET, spell
 from bytelab.segment.pretokenize import PATTERNS
 from bytelab.segment.vocabulary import DROPOUT, Vocabulary
 

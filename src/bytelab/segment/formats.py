@@ -13,13 +13,7 @@ from bytelab.errors import UserError
 from bytelab.files import require_format
 from bytelab.reading import byte_blocks, small_text
 from bytelab.segment.export import FORMAT, pre_tokenizer_json
-from bytelab.segment.foreign import (
-    ALPHABET,
-    Frontend,
-    hugging_face_normalizer,
-    sentencepiece_normalizer,
-    unspell,
-)
+from bytelab.segment.foreign import ALPHABET, Frontend, hugging_face_normalizer, sentencepiece_normalizer, unspell
 from bytelab.segment.pretokenize import MAX_PRETOKEN_BYTES, PATTERNS
 from bytelab.segment.vocabulary import BYTES, Vocabulary
 

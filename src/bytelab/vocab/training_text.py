@@ -43,4 +43,3 @@ class TooLarge(UserError):
             f"This text cannot fill a vocabulary of {size:,} tokens: the largest is {largest}. "
             "Ask for that size or less, or add text."
         )
-        self.largest = largest
