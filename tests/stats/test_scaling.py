@@ -8,6 +8,7 @@ from samples import SHARED, bytelab, needs_shared
 from bytelab.stats.isoflop import vertex
 from bytelab.stats.scaling import fit_scaling, grouped
 from bytelab.studies.scaling.claims import law_claims, parity_claims
+from bytelab.studies.scaling.runs_file import read_runs
 
 TRUTH = {"alpha": 0.47, "beta": 0.5, "gamma": -0.2, "delta": 0.035, "F": 0.03}
 
@@ -96,6 +97,12 @@ def test_too_few_budgets_or_rates_give_what_is_possible(grid, known, missing, tm
     assert {name for law in fits["laws"] for name in TRUTH if law[name]["estimate"] is not None} == known
     assert missing in " ".join(fits["missing"])
     assert "error:" in bytelab("advise", tmp_path / "runs.csv", "--flops", "1e20", code=2).stderr
+
+
+def test_a_language_is_one_group_however_its_name_is_typed(tmp_path):
+    spellings = ["fran\u00e7ais", " Franc\u0327ais", "\uff46ran\u00e7ais"]
+    simulated(0)[:3].assign(language=spellings).to_csv(tmp_path / "runs.csv")
+    assert read_runs(tmp_path / "runs.csv")[0].language.tolist() == spellings[:1] * 3
 
 
 def test_advice_follows_a_file_in_any_spelling_or_the_paper(tmp_path):

@@ -1,6 +1,7 @@
 """Reads anyone's table of IsoFLOP runs."""
 
 import math
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from bytelab.tables import read_rows
 
 REQUIRED = ("flops", "compression", "bytes", "bpb")
 MAX_RUNS = 200_000
+
+
+def _group(cell: str) -> str:
+    """Names that look alike are one group, however they were typed."""
+    return unicodedata.normalize("NFKC", cell).strip().lower() or "all"
 
 
 def read_runs(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, list[str]]:
@@ -24,7 +30,7 @@ def read_runs(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, li
         for name, value in values.items():
             if value <= 0 or value == math.inf:
                 raise row.error(f"{name} is {value:g}, and must be positive and finite. Fix or remove the row.")
-        words = {name: row.cells.get(name, "").strip().lower() or "all" for name in ("family", "language")}
+        words = {name: _group(row.cells.get(name, "")) for name in ("family", "language")}
         runs.append(words | values)
         if len(runs) > MAX_RUNS:
             raise row.error(f"the limit is {MAX_RUNS:,} runs. Is it the right file?")
