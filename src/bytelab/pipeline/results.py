@@ -2,8 +2,11 @@
 
 import json
 import math
+import os
 import shutil
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, fields
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -124,11 +127,17 @@ def report(layout: Layout) -> None:
     write_text(layout.root / "report.html", render(config.name, config.margin, sections, corpora))
 
 
+def _rebuild_study(layout: Layout, study: str) -> None:
+    analyse(layout, study)
+    draw(layout, study)
+
+
 def rebuild(layout: Layout) -> None:
-    """Every table and figure and the page, from the folder's own records."""
-    for study in load_config(layout.config).study_names:
-        analyse(layout, study)
-        draw(layout, study)
+    """Every table and figure and the page, from the folder's own records. Studies go side by side."""
+    names = load_config(layout.config).study_names
+    with ProcessPoolExecutor(min(len(names), os.cpu_count() or 1), get_context("spawn")) as pool:
+        for job in [pool.submit(_rebuild_study, layout, study) for study in names]:
+            job.result()
     report(layout)
 
 
