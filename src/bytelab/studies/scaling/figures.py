@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bytelab.plot.style import GREY, INK, Plot, colour, intervals, legend, log_axis, panels, ramp, short
+from bytelab.plot.style import GREY, INK, MARKERS, Plot, colour, intervals, legend, log_axis, panels, ramp, short
 
 TITLE = "Scaling: the compute-optimal compression rate"
 RATE = "compression rate T (bytes per token)"
@@ -110,14 +110,15 @@ def _languages(table: pd.DataFrame) -> Figure:
     known = table[table.bracketed & table.parity.notna()]
     titles = {"compression": "best rate T* (bytes per token)", "bytes_per_parameter": "best bytes per parameter ρ*"}
     for panel, (column, title) in zip(axes, titles.items(), strict=True):
-        intervals(panel, known.parity, known, column, color=colour(0), linestyle="none")
-        for row in known.to_dict("records"):
-            panel.annotate(row["language"], (row["parity"], row[column]), (5, 3), textcoords="offset points")
+        for number, (language, row) in enumerate(known.groupby("language")):
+            style = {"color": colour(number), "marker": MARKERS[number % len(MARKERS)], "linestyle": "none"}
+            intervals(panel, row.parity, row, column, label=language, **style)
         if known.empty:
             panel.text(0.5, 0.5, "no bracketed minimum", ha="center", color=GREY, transform=panel.transAxes)
             panel.set(xticks=[], yticks=[])
         panel.set(xlabel="parity (bytes relative to the main language)", ylabel=title)
         panel.margins(0.15)
+    legend(figure, columns=7)
     return figure
 
 

@@ -105,6 +105,9 @@ def _against(axes: Axes, x: pd.Series, rows: pd.DataFrame) -> None:
 def _dose(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1)
     _against(axes, table.k, table)
+    for row in table.itertuples():  # arms may share a dose
+        axes.annotate(row.arm, (row.k, row.estimate), (6, 0), textcoords="offset points", va="center")
+    axes.margins(x=0.2)
     axes.set(xlabel="bytes pooled into one position, k", ylabel="effect (bits per byte)")
     log_axis(axes, "x", table.k)
     return figure
