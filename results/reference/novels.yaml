@@ -1,4 +1,4 @@
-# The cpu preset on novels in three languages, cut where noted to fit two cores for an afternoon.
+# The cpu preset on novels in three languages, cut where noted to fit two cores for a few hours.
 # docs/reproduce.md says where the text comes from.
 extends: cpu
 name: novels
@@ -21,20 +21,13 @@ corpora:
 studies:
   simulation:
     corpus: novels-en
-    levels: [{scale: 1, steps: 600}]  # without scale 3
-    languages: []
-    factorial: []
-    arms:  # one for each form of each hypothesis, and the random placebo
-      {placebo-whitespace: null, pooling-2: null, pooling-8: null, pooling-bag: null,
-       start-bias-unigram: null, start-bias-small: null, start-bias-large: null}
+    languages: [novels-ru]
     sentence: The unhappiest tokenizers overlooked nineteen perfectly ordinary words.  # ours, so no record holds corpus text
 
   scaling:
     corpus: novels-en
-    subword_budgets: [2e11, 5e11]  # without the largest
     languages:
       corpora: [novels-fr, novels-ru]
-      doubled: false
       budget: 2e11  # the smallest
       parallel: {en: data/parallel/eng.txt, fr: data/parallel/fra.txt, ru: data/parallel/rus.txt}
 
