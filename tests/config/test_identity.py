@@ -42,7 +42,10 @@ def test_a_spec_survives_its_task_file():
 def test_the_stored_reference_runs_still_have_the_ids_that_their_specs_give():
     """Fails when a changed default or a renamed field would orphan users' finished work."""
     lines = (ROOT / "results/reference/scaling/records.jsonl").read_text().splitlines()
-    records = {entry["id"]: entry["record"]["spec"] for entry in map(json.loads, lines)}
+    entries = list(map(json.loads, lines))
+    specs = {(e["labels"]["role"], e["labels"]["language"]): e["record"]["spec"] for e in entries}
+    doubled = {specs["entropy model", "en-x2"]["corpus"]["id"]: specs["corpus", "en"] | {"doubled": True}}
+    records = doubled | {entry["id"]: entry["record"]["spec"] for entry in entries}
     # The runs on the grid need segmentations, whose records are not kept.
     needed = [i for i, spec in records.items() if not spec.get("segmentation")]
     restored = identity.restore({i: records[i] for i in needed}).values()
