@@ -1,7 +1,6 @@
 """Whole sweeps through the workflow: 24 small runs beside a process for each, and a dry run of 5,000."""
 
 import json
-import os
 import sys
 import tempfile
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from measuring import BYTELAB, Row, measured
 
+from bytelab.cores import usable_cores
 from bytelab.train.device import Device
 
 # The runs are the two anchors, since the peer has no interventions. On a GPU they have 1M to 5M parameters.
@@ -54,7 +54,7 @@ def _peer_runs(folder: Path, device: Device) -> list[Path]:
 
 def sweep(device: Device) -> Iterator[Row]:
     """Timed from the command's start to the last record. The corpus and the vocabulary are there before."""
-    settings, cores = SWEEPS[device.name], len(os.sched_getaffinity(0))
+    settings, cores = SWEEPS[device.name], usable_cores()
     first, *others = ({"scale": scale, "steps": settings["steps"]} for scale in settings["scales"])
     simulation = {name: settings[name] for name in ("context_bytes", "batch_rows")} | first
     simulation |= {"levels": others, "seeds": list(range(RUNS // 2 // len(settings["scales"])))}

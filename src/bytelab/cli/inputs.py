@@ -50,10 +50,6 @@ class Files:
         return (text for text, _ in batches(self, BATCH_BYTES))
 
 
-def threads_or_all(given: int | None) -> int:
-    return given or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
-
-
 def require_writable(*paths: Path | None) -> None:
     """Before the work, so that none is lost."""
     for path in filter(None, paths):

@@ -18,10 +18,10 @@ from bytelab.cli.inputs import (
     Threads,
     Vocab,
     require_writable,
-    threads_or_all,
 )
 from bytelab.cli.output import AsJson, Encoding, interval, note, print_json
 from bytelab.cli.proofs import verdict
+from bytelab.cores import usable_cores
 from bytelab.errors import UserError
 from bytelab.files import write_json
 
@@ -74,7 +74,7 @@ def vocab(
     elif seconds is not None or gap is not None or certificate:
         raise UserError("--seconds, --gap and --certificate are for --builder optimal. Remove them.")
     if builder in ("optimal", "sage"):
-        options["threads"] = threads_or_all(threads)
+        options["threads"] = threads or usable_cores()
     built = run_builder(part, TrainingText(files.batches), size, **options)
     if caveat := save_vocabulary(built.vocabulary, output, method):
         note(caveat)
@@ -102,7 +102,7 @@ def segment(
     from bytelab.segment.formats import load_vocabulary
 
     files = Files(texts, file_format, encoding, column)
-    encoder = Encoder(load_vocabulary(vocabulary), method, threads=threads_or_all(threads), seed=seed)
+    encoder = Encoder(load_vocabulary(vocabulary), method, threads=threads or usable_cores(), seed=seed)
     if count:
         print(sum(len(batch.ids) for batch in encoder.stream(files)))
         return

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, fields
@@ -15,6 +14,7 @@ import pandas as pd
 from bytelab import studies
 from bytelab.config.loading import load_config
 from bytelab.config.schema import Config
+from bytelab.cores import usable_cores
 from bytelab.files import read_json, require_format, write_json, write_text
 from bytelab.pipeline.layout import Layout
 from bytelab.report.csv_files import read_own_table, write_table
@@ -135,7 +135,7 @@ def _rebuild_study(layout: Layout, study: str) -> None:
 def rebuild(layout: Layout) -> None:
     """Every table and figure and the page, from the folder's own records. Studies go side by side."""
     names = load_config(layout.config).study_names
-    with ProcessPoolExecutor(min(len(names), os.cpu_count() or 1), get_context("spawn")) as pool:
+    with ProcessPoolExecutor(min(len(names), usable_cores()), get_context("spawn")) as pool:
         for job in [pool.submit(_rebuild_study, layout, study) for study in names]:
             job.result()
     report(layout)
