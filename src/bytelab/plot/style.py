@@ -17,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 # Okabe and Ito's colours and some of Paul Tol's, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#332288", "#999933")
 INK, GREY = "#111111", "#8a8a8a"
-MARKERS = "osD^vP<X>"
+_MARKERS = "osD^vP<X>"
 WIDTH_INCHES = 8.0
 _BUILDERS = ("bpe", "optimal", "unigram", "sage", "wordpiece", "greedtok", "entropy")
 _STYLE: dict[Any, Any] = {
@@ -47,6 +47,10 @@ class Plot:
 
 def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
+
+
+def marker(index: int) -> str:
+    return _MARKERS[index % len(_MARKERS)]
 
 
 def builder_colours(names: Iterable[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bytelab.plot.style import GREY, MARKERS, Plot, builder_colours, legend, log_axis, panels
+from bytelab.plot.style import GREY, Plot, builder_colours, legend, log_axis, marker, panels
 
 TITLE = "Inference: ways to split text with a vocabulary"
 _NAMES = {
@@ -65,7 +65,7 @@ def _prediction(table: pd.DataFrame) -> Figure:
             panel.plot(
                 row.estimate,
                 row.bpb,
-                MARKERS[methods.index(row.method) % len(MARKERS)],
+                marker(methods.index(row.method)),
                 color=colours[row.builder],
                 markersize=5,
             )
@@ -78,7 +78,7 @@ def _prediction(table: pd.DataFrame) -> Figure:
     for builder, shade in colours.items():
         axes[0].plot([], [], color=shade, linewidth=5, label=builder)
     for number, method in enumerate(methods):
-        axes[0].plot([], [], MARKERS[number % len(MARKERS)], color=GREY, label=method)
+        axes[0].plot([], [], marker(number), color=GREY, label=method)
     figure.supylabel("test loss (bits per byte)", size="medium")
     legend(figure, columns=4)
     return figure

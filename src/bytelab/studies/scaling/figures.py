@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bytelab.plot.style import GREY, INK, MARKERS, Plot, colour, intervals, legend, log_axis, panels, ramp, short
+from bytelab.plot.style import GREY, INK, Plot, colour, intervals, legend, log_axis, marker, panels, ramp, short
 
 TITLE = "Scaling: the compute-optimal compression rate"
 RATE = "compression rate T (bytes per token)"
@@ -111,7 +111,7 @@ def _languages(table: pd.DataFrame) -> Figure:
     titles = {"compression": "best rate T* (bytes per token)", "bytes_per_parameter": "best bytes per parameter ρ*"}
     for panel, (column, title) in zip(axes, titles.items(), strict=True):
         for number, (language, row) in enumerate(known.groupby("language")):
-            style = {"color": colour(number), "marker": MARKERS[number % len(MARKERS)], "linestyle": "none"}
+            style = {"color": colour(number), "marker": marker(number), "linestyle": "none"}
             intervals(panel, row.parity, row, column, label=language, **style)
         if known.empty:
             panel.text(0.5, 0.5, "no bracketed minimum", ha="center", color=GREY, transform=panel.transAxes)

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bytelab.plot.style import MARKERS, Plot, colour, intervals, legend, log_axis, panels
+from bytelab.plot.style import Plot, colour, intervals, legend, log_axis, marker, panels
 
 TITLE = "Tokenizers"
 
@@ -12,7 +12,7 @@ def _compression(table: pd.DataFrame) -> Figure:
     figure, axes = panels(table.builder.nunique(), sharey=True)
     for panel, (builder, rows) in zip(axes, table.groupby("builder", sort=False), strict=True):
         for index, (corpus, line) in enumerate(rows.sort_values("size", kind="stable").groupby("corpus", sort=False)):
-            style = {"color": colour(index), "marker": MARKERS[index % len(MARKERS)]}
+            style = {"color": colour(index), "marker": marker(index)}
             intervals(panel, line["size"], line, "bytes_per_token", label=corpus, **style)
         panel.set(title=builder, xlabel="vocabulary size (tokens)")
         log_axis(panel, "x", rows["size"])
