@@ -91,6 +91,9 @@ def test_the_page_works_offline_in_a_real_browser(folder):
         assert page.evaluate("scrollY") > 1000
         page.set_viewport_size({"width": 400, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        # Commit hashes and users' names can be wider than the screen.
+        page.eval_on_selector_all("h1, p", "texts => texts.forEach(text => text.append('0'.repeat(100)))")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
     assert problems == []
 
 
