@@ -10,26 +10,29 @@ studies:
 
   simulation:
     seeds: [0, 1, 2, 3, 4]
-    scale: 2
-    steps: 1000
+    scale: 1.5
+    steps: 3250  # 60 bytes per parameter, at each level
     subwords: {size: 2048}
-    sweep: {rates: [2e-3, 4e-3, 8e-3, 1.6e-2, 3.2e-2], seeds: [100, 101]}
+    sweep: {rates: [2e-3, 4e-3, 8e-3, 1.6e-2, 3.2e-2], seeds: [100, 101], main_arms: true}
+    other_recipes:
+      muon: {optimizer: muon, learning_rate: 8e-3, levels: 2}
     arms:
-      ngrams: {ngram_embeddings: {rows: 2048}}
-      placebo-whitespace: {start_flags: {boundaries: whitespace}}
-      pooling-2: {pooling: {k: 2}}
-      pooling-8: {pooling: {k: 8}}
-      pooling-bag: {pooling: {k: 4, bag: true}}
-      start-bias-unigram: {start_flags: {until: 0.5, boundaries: {builder: unigram}}}
-      start-bias-small: {start_flags: {until: 0.5, boundaries: {size: 512}}}
-      start-bias-large: {start_flags: {until: 0.5, boundaries: {size: 8192}}}
+      ngrams: {ngram_embeddings: {engram: true, lengths: [2, 3], hashes: 8, rows: 880}}
+      placebo-whitespace: {start_flags: {table: true, boundaries: whitespace}}
+      pooling-2: {pooling: {k: 2, reduce: sum, until: 0.13}}
+      pooling-8: {pooling: {k: 8, reduce: sum, until: 0.13}}
+      pooling-bag: {pooling: {k: 4, bag: true, until: 0.3}}  # the authors' Token Superposition
+      start-bias-unigram: {start_flags: {table: true, until: 0.13, boundaries: {builder: unigram}}}
+      start-bias-small: {start_flags: {table: true, until: 0.13, boundaries: {size: 512}}}
+      start-bias-large: {start_flags: {table: true, until: 0.13, boundaries: {size: 8192}}}
     factorial: [pooling, start-bias, ngrams]
     main_arms: [ngrams, pooling, start-prior, start-bias]
-    levels: [{scale: 1, steps: 600}, {scale: 3, steps: 1200}]
+    levels: [{scale: 1.05, steps: 1450}, {scale: 2, steps: 5715}]
     languages: [wikipedia-fr]
 
   scaling:
-    budgets: [2e11, 5e11, 1.25e12]
+    budgets: &budgets [1.25e11, 4e11, 1.25e12]
+    seeds: [0, 1]
     rates: [1, 2, 4, 8]
     subwords:
       characters: {builder: characters, size: 512, expected_rate: 1.01}
@@ -37,14 +40,14 @@ studies:
       bpe-masked-75: {builder: bpe, size: 4096, masked: 0.75, expected_rate: 2.6}
       bpe: {builder: bpe, size: 4096, expected_rate: 3.6}
       superbpe: {builder: superbpe, size: 8192, expected_rate: 4.5}
-    subword_budgets: [2e11, 5e11, 1.25e12]
+    subword_budgets: *budgets
     scales: [0.375, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4]
     sizes_per_curve: 4
     bytes_per_parameter: 60
     extensions: 4
     context_bytes: 128
     entropy_model: &entropy {scale: 1, steps: 4000, context_bytes: 32, batch_rows: 32, learning_rate: 1.2e-2}
-    languages: {corpora: [wikipedia-fr, wikipedia-es], budget: 5e11, rates: [1, 2, 4, 8]}
+    languages: {corpora: [wikipedia-fr, wikipedia-es], budget: 4e11, rates: [1, 2, 4, 8]}
 
   inference:
     corpora: [wikipedia-en, wikipedia-fr, wikipedia-es]

@@ -1,10 +1,10 @@
-# Sized for under an hour on one data-centre GPU, on text streamed from Hugging Face.
+# Sized for a few hours on one data-centre GPU, on text streamed from Hugging Face.
 extends: cpu
 
 corpora:
   fineweb-en:
     language: en
-    dataset: {path: HuggingFaceFW/fineweb-edu, subset: sample-10BT, revision: 87f09149ef4734204d70ed1d046ddc9ca3f2b8f9, max_bytes: 600_000_000}
+    dataset: {path: HuggingFaceFW/fineweb-edu, subset: sample-10BT, revision: 87f09149ef4734204d70ed1d046ddc9ca3f2b8f9, max_bytes: 900_000_000}
     credit: FineWeb-Edu, by Hugging Face, ODC-By 1.0
   fineweb-fr:
     language: fr
@@ -25,17 +25,17 @@ studies:
   simulation:
     corpus: fineweb-en
     seeds: [0, 1, 2]
-    scale: 4
-    steps: 1500
+    scale: 3
+    steps: 4870  # 60 bytes per parameter, at each level
     context_bytes: 512
     batch_rows: 32
     subwords: {size: 8192}
     learning_rates: {byte: 2e-3, subword: 2e-3}
     sweep: {rates: [1e-3, 2e-3, 4e-3, 8e-3]}
     arms:
-      ngrams: {ngram_embeddings: {rows: 8192}}
-      start-bias-large: {start_flags: {until: 0.5, boundaries: {size: 32768}}}
-    levels: [{scale: 2, steps: 1000}, {scale: 6, steps: 2000}]
+      ngrams: {ngram_embeddings: {engram: true, lengths: [2, 3], hashes: 8, rows: 3500}}
+      start-bias-large: {start_flags: {table: true, until: 0.13, boundaries: {size: 32768}}}
+    levels: [{scale: 2, steps: 1450}, {scale: 4, steps: 11500}]
     languages: [fineweb-ru]
 
   scaling:
@@ -46,7 +46,8 @@ studies:
       bpe-masked-75: {size: 8192, expected_rate: 3.1}
       bpe: {size: 8192, expected_rate: 4}
       superbpe: {size: 16384, expected_rate: 5}
-    subword_budgets: [1e14, 3e14]
+    subword_budgets: [1e14, 3e14, 1e15]
+    seeds_up_to: 3e14
     scales: [1, 1.5, 2, 3, 4, 5, 6, 8]
     sizes_per_curve: 3
     extensions: 2

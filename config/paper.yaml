@@ -34,18 +34,32 @@ studies:
     sizes: [8192, 32768, 131072]
 
   simulation:
-    scale: 20.5  # 1.7B parameters
+    # Table 1 of Gigant et al.: 1,747,060,736 parameters, and 60 bytes for each. Its schedule is quick's.
+    shape: {width: 2048, layers: 32, heads: 32, kv_heads: 8, feed_forward: 7168, symbols: 512}
+    scale: 20  # about that size, for a config that changes width_per_scale
     steps: 100_000
     context_bytes: 8192
-    batch_rows: 64
-    subwords: {size: 35000}
-    learning_rates: {byte: 4e-4, subword: 4e-4}
-    sweep: {rates: [2e-4, 4e-4, 8e-4]}
+    batch_rows: 128
+    learning_rates: {byte: 3e-4, subword: 3e-4}
+    sweep: null
+    other_recipes:
+      muon: {optimizer: muon, learning_rate: 3e-4, levels: 2}
+    subwords: {published: meta-llama/Meta-Llama-3-8B, size: 35000}  # the hub asks you to accept its licence
     arms:
-      ngrams: {ngram_embeddings: {rows: 35000}}
-      start-bias-small: {start_flags: {until: 0.5, boundaries: {size: 8192}}}
-      start-bias-large: {start_flags: {until: 0.5, boundaries: {size: 131072}}}
-    levels: [{scale: 7, steps: 100_000}, {scale: 12, steps: 100_000}]  # 68M and 340M
+      ngrams: {ngram_embeddings: {engram: true, lengths: [2, 3], hashes: 8, rows: 15000}}
+      pooling: {pooling: {k: 4, reduce: sum, until: 0.5}}
+      end-bias: {end_flags: {table: true, until: 0.5}}
+      start-bias: {start_flags: {table: true, until: 0.5}}
+      positions-bias: {subword_positions: {until: 0.5}}
+      predict-subword: {predict_subword: {until: 0.5}}
+      pooling-2: {pooling: {k: 2, reduce: sum, until: 0.5}}
+      pooling-8: {pooling: {k: 8, reduce: sum, until: 0.5}}
+      start-bias-unigram: {start_flags: {table: true, until: 0.5, boundaries: {builder: unigram}}}
+      start-bias-small: {start_flags: {table: true, until: 0.5, boundaries: {size: 8192}}}
+      start-bias-large: {start_flags: {table: true, until: 0.5, boundaries: {size: 131072}}}
+    levels:
+      - {scale: 7, steps: 150_000, biases_until: 0.13333333}  # its model of 68M, with removal after 20,000 steps
+      - {scale: 12, steps: 100_000}
 
   scaling:
     corpus: dclm
@@ -58,6 +72,7 @@ studies:
       bpe: {size: 128000, expected_rate: 4.57}
       superbpe: {size: 200000, expected_rate: 6.16}
     subword_budgets: *budgets
+    seeds_up_to: 1e20
     scales: [5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18, 20, 22, 24, 26, 28, 30, 32]
     sizes_per_curve: 9
     extensions: 3

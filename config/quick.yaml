@@ -21,29 +21,33 @@ studies:
   simulation:
     corpus: wikipedia-en
     seeds: [0, 1, 2]
-    scale: 1.5
-    steps: 600
+    scale: 1.05  # 25k parameters in two layers, which read the paper's 60 bytes each
+    steps: 1450
     context_bytes: 64
     batch_rows: 16
+    recipe: {warmup_share: 0.02, decay_share: 0.1, schedule: cosine}  # the paper's
+    biases_in_curves: false
+    equal_flops_anchor: true
     subwords: {builder: bpe, size: 1024}
     learning_rates: {byte: 4e-3, subword: 8e-3}  # found with the cpu preset's sweep
-    arms:
-      ngrams: {ngram_embeddings: {rows: 1024}}
-      pooling: {pooling: {k: 4, until: 0.5}}
-      end-prior: {end_flags: {}}
-      end-bias: {end_flags: {until: 0.5}}
-      start-prior: {start_flags: {}}
-      start-bias: {start_flags: {until: 0.5}}
+    arms:  # the paper's forms; a bias lasts for 13% of the steps, as in its small model
+      ngrams: {ngram_embeddings: {engram: true, lengths: [2, 3], hashes: 8, rows: 440}}  # 3/7 of the vocabulary
+      pooling: {pooling: {k: 4, reduce: sum, until: 0.13}}
+      end-prior: {end_flags: {table: true}}
+      end-bias: {end_flags: {table: true, until: 0.13}}
+      start-prior: {start_flags: {table: true}}
+      start-bias: {start_flags: {table: true, until: 0.13}}
       positions-prior: {subword_positions: {}}
-      positions-bias: {subword_positions: {until: 0.5}}
+      positions-bias: {subword_positions: {until: 0.13}}
       subword-loss: {loss_per_subword: {}}
-      predict-subword: {predict_subword: {until: 0.5}}
-      placebo-random: {start_flags: {boundaries: random}}
+      predict-subword: {predict_subword: {until: 0.13}}
+      placebo-random: {start_flags: {table: true, boundaries: random}}
 
   scaling:
     corpus: wikipedia-en
     budgets: [2e10, 4e10]
     rates: [2, 4, 8]
+    plain_bytes: true
     subwords:
       bpe: {builder: bpe, size: 1024, expected_rate: 2.6}
     subword_budgets: [2e10, 4e10]

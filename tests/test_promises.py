@@ -10,10 +10,12 @@ import torch
 from samples import ROOT
 
 import bytelab
-from bytelab.config.identity import closure, restore
+from bytelab.config.identity import closure, digest, restore
+from bytelab.config.loading import load_config
 from bytelab.files import read_json
 from bytelab.interventions.hooks import Pieces
 from bytelab.pipeline.building import Setting, build
+from bytelab.pipeline.project import Project
 from bytelab.store import Store
 from bytelab.train.checkpoints import load_tensors
 
@@ -45,7 +47,7 @@ MEMBERS = {
     "bytes_per_position",
 }
 RULES = "all download corpus vocabulary segmentation train entropies score compression sample parity plan_round "
-RULES += "analyse figures page"
+RULES += "analyse figures page origins counting"
 
 
 def test_the_manual_lists_exactly_the_public_names():
@@ -71,6 +73,18 @@ def test_classes_keep_their_members(cls):
 def test_rules_keep_their_names():
     text = "".join(path.read_text() for path in [ROOT / "Snakefile", *ROOT.glob("workflow/rules/*.smk")])
     assert set(RULES.split()) <= set(re.findall(r"^(?:rule|checkpoint) (\w+):", text, re.MULTILINE))
+
+
+def test_a_released_config_names_the_same_runs_but_for_the_corrected_h7(here):
+    """The folder holds the config.json of release 86768d8's `cpu` preset, and a hash of each arm's ids there."""
+    folder = ROOT / "tests/stored/format-1-plan"
+    project, ids = Project(load_config(folder / "config.json")), {}
+    for study in project.config.study_names:
+        for entry in (entry for entries in project.rounds(study) for entry in entries if entry.spec.kind == "run"):
+            ids.setdefault(f"{study} {entry.labels.get('arm', entry.labels['role'])}", set()).add(entry.spec.id)
+    released = read_json(folder / "ids.json")
+    assert ids.keys() == released.keys()
+    assert [name for name in ids if digest(sorted(ids[name])) != released[name]] == ["simulation predict-subword"]
 
 
 def test_a_store_of_format_1_opens_and_its_stopped_run_goes_on(tmp_path, caplog):

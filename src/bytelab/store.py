@@ -1,9 +1,10 @@
 """The store: one folder per spec, found by id and shared by every config."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,10 +78,21 @@ class Store:
             raise UserError(f"{problem}. Run the workflow again to build it.")
         return record
 
-    def file(self, source: LocalFile | DownloadSpec) -> Path:
+    def files(self, source: LocalFile | DownloadSpec) -> list[Path]:
+        """Only a git source can have several."""
         if isinstance(source, LocalFile):
-            return unchanged_path(source)
-        return self.folder(source) / self.require(source)["file"]
+            return [unchanged_path(source)]
+        record = self.require(source)
+        return [self.folder(source) / name for name in record.get("files") or [record["file"]]]
+
+    def file(self, source: LocalFile | DownloadSpec) -> Path:
+        first, *others = self.files(source)
+        if others and isinstance(source, DownloadSpec):
+            raise UserError(
+                f"{', '.join(source.globs)} matches {1 + len(others)} files of {source.location}, "
+                "and a data file is one. Name just one in `git.files`."
+            )
+        return first
 
     def lock(self, spec: Spec | Key) -> FileLock:
         """Held by the one writer. The system frees it when its holder dies."""
@@ -94,13 +106,26 @@ class Store:
         except Timeout:
             return True
 
-    @contextmanager
-    def building(self, spec: Spec) -> Iterator[tuple[Path, Record]]:
+    def building(self, spec: Spec) -> AbstractContextManager[tuple[Path, Record]]:
         """An empty folder and a record to fill; both appear in the store at once, or not at all."""
+        return self._staged(spec, {"format": FORMAT, "id": spec.id, "kind": spec.kind, "spec": describe(spec)})
+
+    def adopt(self, record: Record) -> bool:
+        """Enter a record that was made elsewhere, without its files, unless the store has that entry or is at it."""
+        key = Key(record["kind"], record["id"])
+        if not re.fullmatch("[0-9a-f]{16}", key.id):
+            raise UserError(f"{key.id!r} is not an id, so this record is damaged. Get a whole copy.")
+        with suppress(Timeout), self.lock(key).acquire(timeout=0):
+            if not self.has(key):
+                with self._staged(key, record):
+                    return True
+        return False
+
+    @contextmanager
+    def _staged(self, spec: Spec | Key, record: Record) -> Iterator[tuple[Path, Record]]:
         staging = self.scratch(spec) / "staging"
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir(parents=True)
-        record = {"format": FORMAT, "id": spec.id, "kind": spec.kind, "spec": describe(spec)}
         try:
             yield staging, record
             write_json(staging / RECORD, record)

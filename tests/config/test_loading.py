@@ -44,6 +44,18 @@ def test_an_arm_is_replaced_whole_or_removed(here):
     assert "ngrams" not in config.studies.simulation.arms
 
 
+def test_a_key_of_ones_own_wins_over_an_inherited_one_that_would_shadow_it(here):
+    text = """extends: paper
+training: {warmup_share: 0.1}
+studies: {simulation: {scale: 2, subwords: {size: 300}}, scaling: {seed: 5}}"""
+    config = load(text, here)
+    project = Project(load(snapshot(config), here))
+    anchor = next(e.spec for e in project.rounds("simulation")[-1] if e.labels["arm"] == "subwords")
+    assert (anchor.model.width, anchor.model.symbols) == (256, 300)
+    assert (anchor.optimizer.warmup_share, anchor.optimizer.schedule) == (0.1, "cosine")
+    assert {e.spec.seed for e in project.rounds("scaling")[0] if e.labels["role"] == "grid"} == {5}
+
+
 def test_yaml_reads_exponents_as_numbers_and_no_as_norwegian(here):
     config = load("margin: 1e-3\ncorpora: {n: {files: a.txt, language: no}}", here)
     assert (config.margin, config.corpora["n"].language) == (0.001, "no")
@@ -84,6 +96,20 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n
         ),
         ("studies: {simulation: {arms: {a: {pooling: {until: 1}}}}}", "must return to plain bytes"),
         ("studies: {simulation: {arms: {a: {predict_subword: {boundaries: random}}}}}", "needs subword ids"),
+        ("studies: {simulation: {arms: {a: {pooling: {k: 1}}}}}", "arms.a.pooling: with these options it changes"),
+        ("studies: {simulation: {arms: {a: {start_flags: {until: 0}}}}}", "would never act"),
+        ("studies: {simulation: {arms: {a: {start_flags: {until: 0.0001}}}}}", "would never act"),
+        ("studies: {simulation: {arms: {a: {pooling: {reduce: max}}}}}", "'mean' or 'sum'"),
+        ("studies: {simulation: {shape: {width: 30, layers: 1, heads: 2}}}", "no even width"),
+        ("studies: {simulation: {shape: {width: 32, layers: 1, heads: 4, kv_heads: 3}}}", "kv_heads must divide"),
+        ("studies: {simulation: {levels: [{steps: 9}]}}", "give a scale or a shape"),
+        ("studies: {simulation: {levels: [{scale: 2, steps: 99, arms: [pooling]}]}}", "unknown main arm 'pooling'"),
+        ("studies: {simulation: {expect: {poling: better}}}", "Did you mean 'pooling'"),
+        ("studies: {simulation: {other_recipes: {m: {optimizer: muon}}}}", "learning_rate: this key is required"),
+        ("studies: {scaling: {seed: -1}}", "greater than or equal to 0"),
+        ("training: {optimizer: sgd}", "'adamw' or 'muon'"),
+        ("training: {betas: [0.9, 1]}", "less than 1"),
+        ("corpora: {a: {git: {url: x, commit: main, files: a}, language: en}}", "40 digits"),
         ("studies: {simulation: {arms: {bytes: {pooling: {}}}}}", "anchor"),
         ("studies: {simulation: {arms: {'=cmd': {pooling: {}}}}}", "cannot be a name"),
         ("studies: {simulation: {subwords: {builder: unigram, method: merges}}}", "cannot be split by merges"),
@@ -108,7 +134,7 @@ def test_a_mistake_is_named_before_any_work(text, message, here):
 
 
 def test_the_plan_warns_of_the_runs_that_would_repeat_their_text(here):
-    write_jsonl(here / "a.jsonl", documents(2000))
+    write_jsonl(here / "a.jsonl", documents(3400))
     plan = cost_plan(Project(load(FOUR_LINES.replace("notes/*.txt", "a.jsonl"), here)))
     assert sorted(re.search(r"runs of (\S+)", line)[1] for line in plan["warnings"]) == ["pooling", "subwords"]
 

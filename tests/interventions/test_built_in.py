@@ -15,10 +15,14 @@ from bytelab.interventions.end_flags import EndFlags
 from bytelab.interventions.hooks import Batch, Prediction
 from bytelab.interventions.registry import BUILT_IN, resolve
 from bytelab.segment.segmentation import Segmentation
+from bytelab.studies.simulation.forms import PAPER_FORMS
 from bytelab.train.checking import LENGTH, check_intervention, tiny_spec, tiny_trainer
 from bytelab.train.data import Source
 from bytelab.train.leaks import unsettle
 from bytelab.train.learner import Learner
+
+# Beside each default, the options that give the paper's form where that is another.
+FORMS = [(name, {}) for name in BUILT_IN] + [(name, form) for name, (form, _) in PAPER_FORMS.items() if form]
 
 
 def spec_of(name, until=None, **options):
@@ -96,12 +100,18 @@ def test_the_loss_per_subword_divides_by_the_subwords():
     assert bench.loss() == pytest.approx(summed.item() / 3)
 
 
-def test_predicting_subwords_targets_the_next_one_to_start():
+def test_a_subword_is_predicted_only_from_the_last_byte_of_the_one_before():
     bench = Bench("predict_subword")
-    ids = torch.tensor([300, 301, 301, *[302] * 6, 303, 303, 303])
-    assert bench.loss() == pytest.approx(
-        F.cross_entropy(bench.predict().hidden[0] @ bench.weights["head"].T, ids).item()
-    )
+    logits = bench.predict().hidden[0, [0, 2, 8]] @ bench.weights["head"].T  # at the start, "un" and "believ"
+    assert bench.loss() == pytest.approx(F.cross_entropy(logits, torch.tensor([300, 301, 302])).item())
+
+
+def test_flags_hold_where_a_published_tokenizer_starts_two_pieces_at_one_byte():
+    pieces, index = Segmentation(np.array([0, 1, 1, 3]), np.array([7, 8, 9, 10])), np.arange(4)[None]
+    arrays = Source(Text.of(["abcd"]), 256, boundaries=(pieces,)).gather(index, index == 0)
+    assert arrays["0.input_starts"].tolist() == [[False, True, True, False]]
+    assert arrays["0.target_ends"].tolist() == [[True, False, True, True]]
+    assert arrays["0.next_ids"].tolist() == [[7, 8, 10, 10]]
 
 
 def test_a_charge_is_a_code_length_for_the_flag():
@@ -125,9 +135,9 @@ def test_only_a_prior_on_leaking_boundaries_has_a_flag_head(name):
     assert heads == [True, False, False, False]
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_it_passes_every_check(name):
-    findings = {check: (passed, finding) for check, passed, finding in check_intervention(spec_of(name))}
+@pytest.mark.parametrize(("name", "options"), FORMS)
+def test_it_passes_every_check(name, options):
+    findings = {check: (passed, finding) for check, passed, finding in check_intervention(spec_of(name, **options))}
     assert [passed for passed, _ in findings.values()] == [True] * 4, findings
     reads_flags = name in ("end_flags", "start_flags", "subword_positions")
     assert findings["leaks"][1] == ("declared, and paid for in full" if reads_flags else "none")
@@ -162,19 +172,19 @@ def batch_for(trainer):
     return trainer.device.tensors({key: values[0] for key, values in arrays.items()})
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_its_flops_agree_with_torchs_counter(name, unfused):
-    trainer = tiny_trainer(spec_of(name))
+@pytest.mark.parametrize(("name", "options"), FORMS)
+def test_its_flops_agree_with_torchs_counter(name, options, unfused):
+    trainer = tiny_trainer(spec_of(name, **options))
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         trainer.learner(batch_for(trainer), trainer.active(0)).backward()
     assert counter.get_total_flops() == trainer.step_flops(trainer.active(0))
 
 
-def test_all_together_compile_as_one_graph_with_the_eager_loss():
+@pytest.mark.parametrize("as_in_the_paper", [False, True])
+def test_all_together_compile_as_one_graph_with_the_eager_loss(as_in_the_paper):
     """The GPU path needs one graph without host reads. Tracing it needs no GPU."""
-    trainer = tiny_trainer(
-        replace(spec_of("pooling"), interventions=sum((spec_of(n).interventions for n in BUILT_IN), ()))
-    )
+    specs = [spec_of(name, **(form if as_in_the_paper else {})) for name, (form, _) in PAPER_FORMS.items()]
+    trainer = tiny_trainer(replace(spec_of("pooling"), interventions=sum((spec.interventions for spec in specs), ())))
     arguments = batch_for(trainer), trainer.active(0)
     compiled = torch.compile(trainer.learner, backend="aot_eager", fullgraph=True, dynamic=False)
     torch.testing.assert_close(compiled(*arguments), trainer.learner(*arguments))

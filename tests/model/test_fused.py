@@ -42,6 +42,16 @@ def test_norm(sizes, monkeypatch):
     agree(monkeypatch, lambda: operations.rms_norm(x, weight), [x, weight])
 
 
+def test_a_projection_as_a_convolution(sizes, monkeypatch):
+    monkeypatch.setattr(operations, "convolves_faster", lambda: True)
+    monkeypatch.setattr(operations, "_CONVOLVED_FROM", 0)
+    length, inputs, outputs = sizes(9, 70, 70)
+    x, weight = drawn(2, 8 * length, inputs), drawn(outputs, inputs)
+    with torch.profiler.profile() as profile:
+        agree(monkeypatch, lambda: operations.project(x, weight), [x, weight])
+    assert [event.name for event in profile.events()].count("aten::conv2d") == 1
+
+
 def test_swiglu_far_into_both_tails(sizes, monkeypatch):
     shape = sizes(9, 70)
     gate, up = drawn(*shape, scale=50), drawn(*shape)

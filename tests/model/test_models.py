@@ -9,7 +9,7 @@ from bytelab.config.specs import CorpusSpec, LocalSpec, ModelSpec
 from bytelab.model.counts import hidden_width, row_flops, total_parameters, trunk_parameters
 from bytelab.model.ladder import latent_at, model_at
 from bytelab.model.latent import LatentModel, Pool
-from bytelab.model.operations import NORM_EPSILON, ROPE_BASE, attend
+from bytelab.model.operations import NORM_EPSILON, attend
 from bytelab.train.leaks import unsettle
 from bytelab.train.learner import Learner
 
@@ -20,22 +20,35 @@ def learner_of(model, slots=0):
     return learner
 
 
-def test_the_transformer_gives_hugging_faces_llama_logits():
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize(
+    "model",
+    [
+        ModelSpec(48, 2, 3),
+        ModelSpec(48, 2, 6, kv_heads=2, feed_forward=70, padded_symbols=512, rope_base=100),
+        ModelSpec(48, 1, 4, kv_heads=1),
+    ],
+)
+def test_the_transformer_gives_hugging_faces_llama_logits(model, fused, request):
     from transformers import LlamaConfig, LlamaForCausalLM
 
-    ours = learner_of(ModelSpec(48, 2, 3)).model
+    if not fused:
+        request.getfixturevalue("unfused")
+    ours = learner_of(model).model
     config = LlamaConfig(
-        vocab_size=256, hidden_size=48, intermediate_size=hidden_width(48), num_hidden_layers=2, num_attention_heads=3,
-        rms_norm_eps=NORM_EPSILON, rope_parameters={"rope_type": "default", "rope_theta": ROPE_BASE},
+        vocab_size=model.outputs, hidden_size=48, intermediate_size=model.feed_forward or hidden_width(48),
+        num_hidden_layers=model.layers, num_attention_heads=model.heads, num_key_value_heads=model.kv_heads,
+        rms_norm_eps=NORM_EPSILON, rope_parameters={"rope_type": "default", "rope_theta": model.rope_base},
     )  # fmt: skip
     weights = {
-        "model.embed_tokens": ours.embedding.weight[:256],
+        "model.embed_tokens": ours.embedding.weight[: model.outputs],
         "model.norm": ours.norm.weight,
         "lm_head": ours.head.weight,
     }
     for number, block in enumerate(ours.blocks):
         # We turn neighbouring channels, as Meta's code does; Hugging Face turns a head's two halves.
-        q, k = block.query_key.weight.view(2, 3, 8, 2, 48).transpose(2, 3).reshape(2, 48, 48)
+        by_halves = block.query_key.weight.view(-1, model.head_width // 2, 2, 48).transpose(1, 2).reshape(-1, 48)
+        q, k = by_halves[:48], by_halves[48:]
         parts = {
             "self_attn.q_proj": q, "self_attn.k_proj": k, "self_attn.v_proj": block.value.weight,
             "self_attn.o_proj": block.attention_out.weight, "mlp.gate_proj": block.gate.weight,
@@ -64,6 +77,7 @@ MODELS = [
     ModelSpec(24, 1, 2, symbols=1000),
     ModelSpec(32, 2, 2, local=LocalSpec(16, 1, 2, 2, 8)),
     ModelSpec(24, 1, 2, local=LocalSpec(16, 2, 1, 1, 64)),
+    ModelSpec(32, 2, 4, kv_heads=2, feed_forward=50, padded_symbols=512),
     ModelSpec(40, 1, 2, local=LocalSpec(8, 1, 1, 3, 12)),
 ]
 

@@ -4,7 +4,18 @@ import pytest
 from scipy import stats
 
 from bytelab.stats.claims import Estimate, within
-from bytelab.stats.effects import BETTER, SAME, WORSE, factorial_effects, judge, paired_effects, ratio_of_means, trend
+from bytelab.stats.effects import (
+    BETTER,
+    NO_GAIN,
+    SAME,
+    WORSE,
+    factorial_effects,
+    judge,
+    mean_over_sources,
+    paired_effects,
+    ratio_of_means,
+    trend,
+)
 
 NOISE = {"base": 0.002, "a": 0.003, "b": 0.01, "c": 0.03, "d": 0.1}
 
@@ -42,23 +53,50 @@ def test_the_detectable_effect_is_found_four_times_in_five():
 
 
 @pytest.mark.parametrize(
-    ("differences", "better", "same", "worse"),
+    ("differences", "verdicts"),
     [
-        ([-0.2, -0.21, -0.19], "supported", "contradicted", "contradicted"),
-        ([0.001, -0.001, 0.0], "contradicted", "supported", "contradicted"),
-        ([0.0, 0.0, 0.0], "contradicted", "supported", "contradicted"),
-        ([0.3, -0.3, 0.0], "inconclusive", "inconclusive", "inconclusive"),
-        ([0.010, 0.012, 0.011], "contradicted", "inconclusive", "supported"),
-        ([-0.2, -0.21, np.nan], "inconclusive", "inconclusive", "inconclusive"),
+        ([-0.2, -0.21, -0.19], "supported contradicted contradicted contradicted"),
+        ([-0.004, -0.005, -0.0045], "supported supported contradicted supported"),
+        ([0.001, -0.001, 0.0], "contradicted supported contradicted supported"),
+        ([0.0, 0.0, 0.0], "contradicted supported contradicted supported"),
+        ([0.3, -0.3, 0.0], "inconclusive inconclusive inconclusive inconclusive"),
+        ([0.010, 0.012, 0.011], "contradicted inconclusive supported supported"),
+        ([0.2, 0.21, 0.19], "contradicted contradicted supported supported"),
+        ([-0.2, -0.21, np.nan], "inconclusive inconclusive inconclusive inconclusive"),
     ],
 )
-def test_verdicts_need_evidence_and_no_effect_needs_equivalence(differences, better, same, worse):
+def test_verdicts_need_evidence_and_no_effect_needs_equivalence(differences, verdicts):
     effect = paired_effects(pd.DataFrame({"base": 0.0, "a": differences}), "base", 0.01).loc["a"]
-    assert [judge("", "", effect, expected, 0.01).verdict for expected in (BETTER, SAME, WORSE)] == [
-        better,
-        same,
-        worse,
-    ]
+    assert [judge("", "", effect, each, 0.01).verdict for each in (BETTER, SAME, WORSE, NO_GAIN)] == verdicts.split()
+
+
+def test_a_gain_that_only_holms_correction_denies_is_inconclusive_and_says_so():
+    losses = pd.DataFrame({"base": 0.0, "a": [-0.1, -0.15, -0.2], "b": [0.1, -0.1, 0], "c": [0.1, -0.1, 0]})
+    assert judge("", "", paired_effects(losses[["base", "a"]], "base").loc["a"], BETTER, 0.01).verdict == "supported"
+    claim = judge("", "", paired_effects(losses, "base").loc["a"], BETTER, 0.01)
+    assert (claim.high < 0, claim.verdict, claim.reason) == (True, "inconclusive", "after Holm's correction p is 0.11")
+
+
+def test_intervals_over_source_documents_cover_when_passages_of_one_book_are_alike():
+    rng, covered, naively = np.random.default_rng(0), 0, 0
+    for _ in range(600):
+        origins, sizes = rng.integers(12, size=100), rng.integers(500, 4000, 100)
+        bits = sizes * (0.05 + rng.normal(0, 0.02, 12)[origins] + rng.normal(0, 0.005, 100))
+        by_book, by_passage = (mean_over_sources(bits, sizes, each) for each in (origins, np.arange(100)))
+        covered += by_book.low <= 0.05 <= by_book.high
+        naively += by_passage.low <= 0.05 <= by_passage.high
+    assert naively / 600 < 0.6 < 0.92 < covered / 600 < 0.98
+
+
+def test_a_trend_covers_when_the_larger_sizes_have_fewer_seeds():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(600):
+        columns = {
+            x: pd.Series(rng.normal(0.3 * x, noise, n)) for x, noise, n in ((1, 0.3, 8), (2, 0.1, 3), (4, 0.1, 3))
+        }
+        found = trend(pd.DataFrame(columns))
+        covered += found.low <= 0.3 <= found.high
+    assert 0.92 < covered / 600 < 0.98
 
 
 def test_an_unknown_estimate_decides_nothing():

@@ -7,7 +7,6 @@ from samples import SHARED, bytelab, needs_shared
 
 from bytelab.stats.isoflop import vertex
 from bytelab.stats.scaling import fit_scaling, grouped
-from bytelab.studies.scaling.claims import law_claims, parity_claims
 from bytelab.studies.scaling.runs_file import read_runs
 
 TRUTH = {"alpha": 0.47, "beta": 0.5, "gamma": -0.2, "delta": 0.035, "F": 0.03}
@@ -43,24 +42,10 @@ def test_the_intervals_cover_nine_times_in_ten_without_being_vacuous():
         assert (found.high - found.low).median() < 2 * 3.92 * found.estimate.std(), name
 
 
-@pytest.mark.parametrize(("beta", "verdict"), [(0.5, "supported"), (1.0, "contradicted")])
-def test_the_claim_about_bytes_follows_the_planted_exponent(beta, verdict):
-    about_bytes, _, inner, below_bpe, falls, subwords = law_claims(
-        fit_scaling(simulated(1, beta=beta), draws=100), "en", 4.57
-    )
-    assert about_bytes.verdict == verdict
-    assert [claim.verdict for claim in (inner, below_bpe, falls, subwords)] == ["supported"] * 3 + ["inconclusive"]
-
-
-def test_without_an_inner_minimum_its_movement_is_not_judged():
-    claims = law_claims(fit_scaling(simulated(1, rates=(6, 9, 14, 20)), draws=100), "en", 4.57)
-    assert [claim.verdict for claim in claims[2:5]] == ["contradicted", "inconclusive", "inconclusive"]
-
-
-def test_the_parity_claims_hold_on_the_papers_table():
-    table = {"parity": [1, 1.2, 1.4, 1.6, 2, 2, 2.6], "compression": [3.71, 4.16, 5.11, 4.58, 5.67, 6.97, 8.09]}
-    table |= {"bytes_per_parameter": [62.1, 57.8, 61.2, 75.8, 96.3, 91.1, 95.5], "bracketed": True}
-    assert [claim.verdict for claim in parity_claims(pd.DataFrame(table))] == ["supported"] * 2
+def test_seeds_of_two_sizes_do_not_pass_for_a_parabola():
+    runs = pd.DataFrame({"bytes": [100, 101, 200, 202], "parameters": [9, 9, 4, 4], "bpb": [3.0, 2.9, 2.9, 3.0]})
+    (curve,) = fit_scaling(runs.assign(flops=1e9, compression=2, family="", language=""), draws=20).curves.itertuples()
+    assert (curve.used, curve.repeats) == (False, 2)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,25 @@
 """Later rounds, given records with a known answer."""
 
+import json
 import math
+from collections import Counter
 
-from samples import lay_out_tiny
+import pytest
+import torch
+from samples import built, bytelab, documents, lay_out_tiny
 
+from bytelab import build_vocabulary, save_vocabulary
+from bytelab.config.identity import closure, describe, dump, restore
 from bytelab.config.loading import load_config
+from bytelab.config.specs import Optimizer
+from bytelab.model.counts import last_step, total_parameters, trunk_parameters
+from bytelab.model.ladder import latent_at
+from bytelab.model.transformer import Transformer
 from bytelab.pipeline.project import Project
 from bytelab.report.page import Section, render
+from bytelab.studies.findings import Result
+from bytelab.studies.simulation.claims import CLAIMS
+from bytelab.studies.simulation.forms import paper_arms
 
 
 def record(project, spec, **facts):
@@ -17,7 +30,7 @@ def record(project, spec, **facts):
 def test_an_unbracketed_curve_gets_sizes_on_its_open_side_until_it_is_bracketed(here):
     lay_out_tiny(here)
     settings = "{rates: [2], subword_budgets: [], languages: null, extensions: 5, bytes_per_parameter: 1e4, "
-    settings += "budgets: [2e9], scales: [0.25, 0.5, 0.75, 1, 1.5, 2, 2.5]}"
+    settings += "plain_bytes: false, budgets: [2e9], scales: [0.25, 0.5, 0.75, 1, 1.5, 2, 2.5]}"
     (here / "grid.yaml").write_text(f"extends: tiny.yaml\nstudies: {{scaling: {settings}}}")
     project, widths = Project(load_config("grid.yaml")), []
     for number in range(6):
@@ -39,7 +52,113 @@ def test_the_sweep_picks_the_least_mean_loss_and_one_diverged_seed_rules_a_rate_
     losses = {0.1: (2.0, 3.0), 0.2: (2.4, 2.4), 0.3: (1.0, None)}
     for entry in project.rounds("simulation")[0]:
         record(project, entry.spec, tune_bpb=losses[entry.spec.optimizer.learning_rate][entry.spec.seed - 8])
-    assert {entry.spec.optimizer.learning_rate for entry in project.rounds("simulation")[1][:-1]} == {0.2}
+    assert {e.spec.optimizer.learning_rate for e in project.rounds("simulation")[1] if e.spec.kind == "run"} == {0.2}
+
+
+def planned(here, settings):
+    lay_out_tiny(here)
+    (here / "mine.yaml").write_text(f"extends: tiny.yaml\nstudies: {{simulation: {{languages: [], {settings}}}}}")
+    return Project(load_config("mine.yaml"))
+
+
+def test_each_recipe_and_main_arm_is_tuned_alike_and_a_rule_carries_the_rates(here):
+    project = planned(
+        here,
+        "sweep: {rates: [0.1, 0.2, 0.4], main_arms: true}, rate_rule: {width: -1, steps: -0.5}, "
+        "other_recipes: {m: {optimizer: muon, learning_rate: 9, rate_rule: {batch: 1}}}, "
+        "levels: [{scale: 2, steps: 48, batch_rows: 12, seeds: [4, 5, 6], arms: [ngrams]}]",
+    )
+    best, sweep = {("adamw", "bytes"): 0.2, ("adamw", "ngrams"): 0.4}, project.rounds("simulation")[0]
+    assert Counter((e.spec.optimizer.name, e.labels["arm"], e.labels["level"]) for e in sweep) == {
+        ("adamw", "bytes", 0): 3, ("adamw", "subwords", 0): 3, ("adamw", "ngrams", 0): 3, ("muon", "bytes", 0): 3,
+    }  # fmt: skip
+    for entry in sweep:
+        optimizer = entry.spec.optimizer
+        record(
+            project,
+            entry.spec,
+            tune_bpb=3 - (optimizer.learning_rate == best.get((optimizer.name, entry.labels["arm"]), 0.1)),
+        )
+    entries = project.rounds("simulation")[1]
+    rates = {
+        (e.labels["role"], e.labels["level"]): e.spec.optimizer.learning_rate
+        for e in entries
+        if e.labels.get("arm") == "ngrams"
+    }
+    assert rates == {
+        ("arm", 0): 0.2,
+        ("own rate", 0): 0.4,
+        ("arm", 1): 0.05,
+        ("other recipe", 0): 0.1,
+        ("other recipe", 1): 0.3,
+    }
+    upper = {(e.labels["arm"], e.spec.seed) for e in entries if e.spec.kind == "run" and e.labels["level"]}
+    assert upper == {(arm, seed) for arm in ("bytes", "ngrams") for seed in (4, 5, 6)}
+
+
+def test_a_published_tokenizer_is_read_first_and_then_sizes_the_anchor_and_the_head(here):
+    save_vocabulary(build_vocabulary(documents(), "bpe", 333), here / "theirs.json")
+    project = planned(here, "sweep: null, subwords: {published: theirs.json}")
+    (vocabulary,), _ = project.rounds("simulation")
+    built(vocabulary.spec, project.store)
+    runs = {e.labels["arm"]: e.spec for e in project.rounds("simulation")[1] if e.labels["role"] == "arm"}
+    assert runs["subwords"].model.symbols == 333
+    trained = restore(dump([runs["predict-subword"]]))[runs["predict-subword"].id]  # as a job gets it
+    assert built(trained, project.store)["total_parameters"] - total_parameters(trained.model) == 333 * 16
+
+
+def test_the_paper_preset_holds_the_papers_table(here):
+    models = json.loads(bytelab("plan", "paper", "--json").stdout)["studies"]["simulation"]["models"]
+    assert 1_747_060_736 in [model["total_parameters"] for model in models]
+    entries = Project(load_config("paper")).rounds("simulation")[-1]
+    large, small, _ = (
+        e.spec
+        for e in entries
+        if (e.labels["role"], e.labels.get("arm"), e.labels.get("seed"), e.labels.get("corpus"))
+        == ("arm", "pooling", 0, "fineweb-en")
+    )
+    with torch.device("meta"):
+        assert sum(weight.numel() for weight in Transformer(large.model).parameters()) == 1_747_060_736
+    assert large.optimizer == Optimizer(
+        3e-4, 0.1, 2000 / 100_000, 10_000 / 100_000, "adamw", (0.9, 0.95), schedule="cosine"
+    )
+    assert (large.steps, large.batch_rows, large.context_bytes) == (100_000, 128, 8192)
+    assert [last_step(run.interventions[0].until, run.steps) for run in (large, small)] == [50_000, 20_000]
+
+
+@pytest.mark.parametrize("preset", ["gpu", "paper"])
+def test_every_width_of_a_gpu_preset_is_a_multiple_of_eight(preset, here):
+    config = load_config(preset)
+    project, scaling = Project(config), config.studies.scaling
+    specs = closure(e.spec for study in config.study_names for entries in project.rounds(study) for e in entries)
+    models = [spec.model for spec in specs if spec.kind == "run"]
+    models += [
+        latent_at(scale, config.training.width_per_scale, scaling.local, 8) for scale in scaling.scales
+    ]  # may be added
+    stacks = models + [model.local for model in models if model.local]
+    assert {stack.width / stack.heads % 8 for stack in stacks} == {0}
+
+
+@pytest.mark.parametrize("preset", ["quick", "cpu", "reference", "gpu", "paper"])
+def test_every_preset_has_each_of_the_papers_forms_at_its_bytes_per_parameter(preset, here):
+    entries = [e for e in Project(load_config(preset)).rounds("simulation")[-1] if e.labels["role"] == "arm"]
+    results = [Result("run", e.spec.id, e.labels, {"spec": describe(e.spec)}) for e in entries]
+    assert paper_arms(results).keys() == {form for form, *_ in CLAIMS}
+    run = entries[0].spec
+    assert run.steps * run.batch_rows * run.context_bytes / trunk_parameters(run.model) == pytest.approx(60, rel=0.02)
+
+
+def test_the_reference_needs_only_public_repositories_and_takes_the_lexical_decisions_if_they_are_there(here):
+    def specs():
+        project = Project(load_config("reference"))
+        return closure(e.spec for study in project.config.study_names for each in project.rounds(study) for e in each)
+
+    before = specs()
+    assert {spec.source for spec in before if spec.kind == "download"} == {"git"}
+    assert not any(getattr(spec, "files", None) or getattr(spec, "lexical_decision", None) for spec in before)
+    (here / "data").mkdir()
+    (here / "data/lexical-decision.csv").write_text("spelling,lexicality,rt,accuracy\n")
+    assert {spec.kind for spec in set(specs()) - set(before)} == {"score"}
 
 
 def test_users_text_stays_text_on_the_page():

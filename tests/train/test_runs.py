@@ -85,6 +85,37 @@ def test_the_schedule_warms_up_holds_and_decays():
     assert rates == [0.5, 1, 1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
 
 
+def test_a_cosine_decay_is_torchs():
+    peer = torch.optim.SGD([torch.zeros(1)], 2.0)
+    annealing, expected = torch.optim.lr_scheduler.CosineAnnealingLR(peer, 20), []
+    for _ in range(20):
+        expected.append(annealing.get_last_lr()[0])
+        peer.step()
+        annealing.step()
+    rates = [learning_rate(Optimizer(2.0, 0, 0.04, 0.2, schedule="cosine"), step, 100) for step in range(100)]
+    assert rates == pytest.approx([0.5, 1, 1.5, *[2] * 77, *expected])
+
+
+def test_a_bias_can_be_off_on_the_curve_while_it_trains(tmp_path, store):
+    corpus = corpus_of(tmp_path)
+    bias = InterventionSpec(Part("end_flags", '{"table": true}'), 0.9, bpe_tokens(corpus))
+    on, off = (
+        built(small_run(corpus, steps=60, interventions=(replace(bias, in_curves=shown),)), store)
+        for shown in (True, False)
+    )
+    assert on["documents"] == off["documents"]
+    assert on["curve"][0]["bpb"] is None  # it reads ahead, unpaid
+    assert off["curve"][0]["bpb"] == off["curve"][0]["raw_bpb"] > on["curve"][0]["raw_bpb"]
+
+
+def test_divergence_is_judged_against_a_models_own_uniform_guess(tmp_path, store):
+    corpus = corpus_of(tmp_path)
+    spec = small_run(corpus, model=ModelSpec(16, 1, 2, padded_symbols=4096), optimizer=Optimizer(0.006), eval_bytes=500)
+    record = built(spec, store)
+    assert record["status"] == "done"
+    assert 8 < record["bpb"] < 12
+
+
 def test_a_model_learns_a_source_down_to_its_known_entropy(tmp_path, store):
     rng = np.random.default_rng(0)
     texts = ["".join(rng.choice(["ab", "cd", "ef", "gh"], 200)) for _ in range(200)]  # two bits in two bytes
@@ -114,12 +145,14 @@ def test_a_run_that_diverges_is_recorded_as_diverged(rate, tmp_path, store):
     assert (record["status"], record["bpb"]) == ("diverged", None)
 
 
-@pytest.mark.parametrize("damaged", [False, True])
-def test_a_signal_saves_and_the_run_goes_on_to_identical_weights(damaged, tmp_path, store, monkeypatch, caplog):
+@pytest.mark.parametrize(("damaged", "optimizer"), [(False, "adamw"), (True, "adamw"), (False, "muon")])
+def test_a_signal_saves_and_the_run_goes_on_to_identical_weights(
+    damaged, optimizer, tmp_path, store, monkeypatch, caplog
+):
     corpus = corpus_of(tmp_path)
     arms = (InterventionSpec(Part("pooling"), 0.3), InterventionSpec(Part("predict_subword"), 0.5, bpe_tokens(corpus)))
     spec, undisturbed, update, steps = (
-        small_run(corpus, interventions=arms),
+        small_run(corpus, interventions=arms, optimizer=Optimizer(0.01, name=optimizer)),
         Store(tmp_path / "other"),
         Trainer.update,
         [],

@@ -31,10 +31,11 @@ def test_accumulation_keeps_the_batch_and_the_id(spec, store, tmp_path):
     assert_same(built(accumulated, store), built(spec, Store(tmp_path / "one")))
 
 
-@pytest.mark.parametrize("sharded", [False, True])
+@pytest.mark.parametrize(("sharded", "optimizer"), [(False, "adamw"), (True, "adamw"), (True, "muon")])
 def test_two_processes_give_ones_losses_and_either_resumes_the_other(
-    sharded, spec, store, tmp_path, monkeypatch, caplog
+    sharded, optimizer, spec, store, tmp_path, monkeypatch, caplog
 ):
+    spec = replace(spec, optimizer=replace(spec.optimizer, name=optimizer))
     expected, pair = built(spec, Store(tmp_path / "one")), replace(spec, placement=Placement(2, 1, 2, sharded))
 
     def stop_at_two(folder, tensors, state):

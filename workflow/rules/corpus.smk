@@ -33,3 +33,22 @@ rule corpus:
         task=task_file("corpus"),
     shell:
         "exec {params.step:q} build {params.task:q} --log {log:q}"
+
+
+rule origins:
+    """Which source document each passage of the test text comes from."""
+    input:
+        needs("origin"),
+    output:
+        touch(layout.receipt("origin", "{task}")),
+    log:
+        layout.log("origin", "{task}"),
+    conda:
+        ENVIRONMENT
+    resources:
+        **project.resources("origin"),
+    params:
+        step=STEP,
+        task=task_file("origin"),
+    shell:
+        "exec {params.step:q} build {params.task:q} --log {log:q}"

@@ -35,3 +35,22 @@ rule entropies:
         task=task_file("entropy"),
     shell:
         "exec {params.step:q} build {params.task:q} --log {log:q}"
+
+
+rule counting:
+    """Count byte n-grams, as a yardstick for the byte model."""
+    input:
+        needs("counting"),
+    output:
+        touch(layout.receipt("counting", "{task}")),
+    log:
+        layout.log("counting", "{task}"),
+    conda:
+        ENVIRONMENT
+    resources:
+        **project.resources("counting"),
+    params:
+        step=STEP,
+        task=task_file("counting"),
+    shell:
+        "exec {params.step:q} build {params.task:q} --log {log:q}"

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from bytelab.config.schema import Config
+from bytelab.config.schema import Config, Recipe
 from bytelab.config.yaml_reader import read_yaml
 from bytelab.errors import UserError, unknown
 
@@ -17,7 +18,15 @@ ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.par
 SNAKEFILE = str(ROOT / "Snakefile")
 DEFAULT_PRESET = "quick"
 # An entry of these tables is one thing: half of one corpus or arm merged into another would be nonsense.
-_WHOLE_ENTRIES = {"corpora", "arms", "parallel", "morphology", "lexical_decision", "published"}
+_WHOLE_ENTRIES = {"corpora", "arms", "parallel", "morphology", "lexical_decision", "published", "other_recipes"}
+# The second key of a pair wins over the first. So a file that sets the first does not inherit the second.
+_SIMULATION = ("studies", "simulation")
+_SHADOWS = [
+    *((("training", key), (*_SIMULATION, "recipe", key)) for key in Recipe.model_fields),
+    *(((*_SIMULATION, "subwords", key), (*_SIMULATION, "subwords", "published")) for key in ("builder", "size")),
+    (("training", "width_per_scale"), (*_SIMULATION, "shape")),
+    (("studies", "scaling", "seed"), ("studies", "scaling", "seeds")),
+]
 
 
 def presets() -> dict[str, Path]:
@@ -35,9 +44,25 @@ def _locate(source: str, beside: Path) -> Path:
     raise unknown("preset", source, presets())
 
 
+def _section(settings: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        settings = settings.get(key) if isinstance(settings, Mapping) else None
+    return settings if isinstance(settings, Mapping) else {}
+
+
+def _extend(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    base = deepcopy(base)
+    for (*section, key), (*rival_section, rival) in _SHADOWS:
+        if key in _section(changes, section):
+            _section(base, rival_section).pop(rival, None)
+    return _merge(base, changes)
+
+
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any], path: tuple[str, ...] = ()) -> dict[str, Any]:
     merged = dict(base)
     is_table = bool(path) and path[-1] in _WHOLE_ENTRIES
+    if "scale" in changes and not is_table:
+        merged.pop("shape", None)
     for key, value in changes.items():
         if value is None and path == ("studies",):
             continue  # `simulation:` alone lists the study
@@ -65,7 +90,7 @@ def _resolve(content: Mapping[str, Any], beside: Path, chain: Sequence[Path]) ->
     if path in chain:
         raise UserError(f"{path} extends itself. Let one of the files extend a preset.")
     base, inherited = _resolve(_read(path), path.parent, [*chain, path])
-    return _merge(base, own), inherited if listed is None else listed
+    return _extend(base, own), inherited if listed is None else listed
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -126,8 +151,8 @@ def from_snakemake(config: Mapping[str, Any], files: Sequence[Path], overrides: 
         return from_mapping(config)
     content: dict[str, Any] = {}
     for file in files:
-        content = _merge(content, _read(Path(file))) if content else _read(Path(file))
-    return from_mapping(_merge(content, overrides), Path(files[-1]).parent)
+        content = _extend(content, _read(Path(file))) if content else _read(Path(file))
+    return from_mapping(_extend(content, overrides), Path(files[-1]).parent)
 
 
 def snapshot(config: Config) -> str:

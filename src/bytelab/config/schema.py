@@ -1,8 +1,12 @@
 """What a config may say. config/README.md explains every key."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from bytelab.config.specs import ROPE_BASE
 
 
 def _no_repeats(items: list[Any]) -> list[Any]:
@@ -24,6 +28,14 @@ Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 VocabularySize = Annotated[int, Field(gt=256, le=1_000_000)]
+Beta = Annotated[float, Field(ge=0, lt=1)]
+Decay = Annotated[float, Field(ge=0)]
+RopeBase = Annotated[float, Field(gt=1)]
+Context = Annotated[int, Field(ge=8)]
+Seed = Annotated[int, Field(ge=0)]
+Precision = Literal["fp32", "bf16"]
+OptimizerName = Literal["adamw", "muon"]
+Schedule = Literal["linear", "cosine"]
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 # A list without repeats; a single value needs no brackets.
 _Distinct = (
@@ -31,7 +43,7 @@ _Distinct = (
     AfterValidator(_no_repeats),
 )
 Names = Annotated[list[str], *_Distinct]
-Seeds = Annotated[list[Annotated[int, Field(ge=0)]], *_Distinct, Field(min_length=1)]
+Seeds = Annotated[list[Seed], *_Distinct, Field(min_length=1)]
 Numbers = Annotated[list[Positive], *_Distinct]
 Sizes = Annotated[list[VocabularySize], *_Distinct, Field(min_length=1)]
 
@@ -48,12 +60,26 @@ class Dataset(Section):
     max_bytes: Count
 
 
+class Git(Section):
+    url: Annotated[str, Field(pattern=r"^[^-\s][^\n\x00]*$")]
+    commit: str
+    files: Annotated[Names, Field(min_length=1)]
+
+    @field_validator("commit")
+    @classmethod
+    def _is_pinned(cls, commit: str) -> str:
+        if not re.fullmatch("[0-9a-fA-F]{40}", commit):
+            raise ValueError("give a commit's 40 digits, so that the files cannot change")
+        return commit.lower()
+
+
 class Corpus(Section):
     language: Name
     files: Names = []
     url: str | None = None
     sha256: Sha256 | None = None
     dataset: Dataset | None = None
+    git: Git | None = None
     wikipedia: bool = False
     format: Literal["text", "jsonl", "csv", "parquet"] | None = None
     encoding: str | None = None
@@ -62,13 +88,14 @@ class Corpus(Section):
     max_train_bytes: Count | None = None
     held_out_share: Annotated[float, Field(gt=0, le=0.25)] = 0.025
     max_held_out_bytes: Count = 20_000_000
+    held_out_documents: Count | None = None
     document_bytes: Annotated[int, Field(ge=64, le=1 << 20)] = 4096
     credit: str = ""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(map(bool, (self.files, self.url, self.dataset, self.wikipedia))) != 1:
-            raise ValueError("give exactly one of files, url, dataset and wikipedia")
+        if sum(map(bool, (self.files, self.url, self.dataset, self.git, self.wikipedia))) != 1:
+            raise ValueError("give exactly one of files, url, dataset, git and wikipedia")
         if bool(self.url) != bool(self.sha256):
             raise ValueError("url and sha256 go together, so that a changed download is noticed")
         return self
@@ -80,6 +107,8 @@ class Resource(Section):
     file: str | None = None
     url: str | None = None
     sha256: Sha256 | None = None
+    git: Git | None = None
+    optional: bool = False  # a file that is used only if it is there
 
     @model_validator(mode="before")
     @classmethod
@@ -90,25 +119,55 @@ class Resource(Section):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if bool(self.file) == bool(self.url):
-            raise ValueError("give exactly one of file and url")
+        if sum(map(bool, (self.file, self.url, self.git))) != 1:
+            raise ValueError("give exactly one of file, url and git")
+        if self.optional and not self.file:
+            raise ValueError("only a file on disk can be optional")
         return self
+
+    @property
+    def is_absent(self) -> bool:
+        return self.optional and not Path(self.file or "").expanduser().exists()
+
+
+class Recipe(Section):
+    """Changes to how models train. Each key stands in for the one of its name in `training`."""
+
+    optimizer: OptimizerName | None = None
+    betas: tuple[Beta, Beta] | None = None
+    momentum: Beta | None = None
+    weight_decay: Decay | None = None
+    embedding_rate_factor: Positive | None = None
+    warmup_share: Share | None = None
+    decay_share: Share | None = None
+    schedule: Schedule | None = None
+    rope_base: RopeBase | None = None
 
 
 class Training(Section):
     device: Literal["cpu", "cuda"]
-    precision: Literal["fp32", "bf16"] | None = None
+    precision: Precision | None = None
     width_per_scale: Annotated[int, Field(ge=8)]
     eval_bytes: Count
     curve_points: Annotated[int, Field(ge=1, le=1000)] = 10
-    weight_decay: Annotated[float, Field(ge=0)] = 0.1
+    optimizer: OptimizerName = "adamw"
+    betas: tuple[Beta, Beta] = (0.9, 0.95)
+    momentum: Beta = 0.95
+    weight_decay: Decay = 0.1
+    embedding_rate_factor: Positive = 1
     warmup_share: Share = 0.1
     decay_share: Share = 0.2
+    schedule: Schedule = "linear"
+    rope_base: RopeBase = ROPE_BASE
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
     runs_at_once: Count | None = None
     gpus: Count | None = None
     micro_rows: Count | None = None
     sharded: bool | None = None
+    compile: bool = True
+
+    def under(self, recipe: Recipe) -> Self:
+        return self.model_copy(update=recipe.model_dump(include=set(Recipe.model_fields), exclude_none=True))
 
 
 class Cluster(Section):
@@ -125,15 +184,39 @@ class Rates(Section):
     subword: Positive
 
 
-class Level(Section):
+class Shape(Section):
+    width: Count
+    layers: Count
+    heads: Count
+    kv_heads: Count | None = None
+    feed_forward: Count | None = None
+    symbols: Annotated[int, Field(gt=256)] | None = None
+
+    @model_validator(mode="after")
+    def _divides(self) -> Self:
+        if self.width % (2 * self.heads):
+            raise ValueError(f"a width of {self.width} gives {self.heads} heads no even width each; change one of them")
+        if self.heads % (self.kv_heads or 1):
+            raise ValueError(f"kv_heads must divide the {self.heads} heads")
+        return self
+
+
+class Size(Section):
     """A model size and a length of training."""
 
-    scale: Positive
+    scale: Positive | None = None
+    shape: Shape | None = None  # instead of the scale
     steps: Count
 
+    @model_validator(mode="after")
+    def _has_a_model(self) -> Self:
+        if not (self.scale or self.shape):
+            raise ValueError("give a scale or a shape")
+        return self
 
-class SmallModel(Level):
-    context_bytes: Annotated[int, Field(ge=8)]
+
+class SmallModel(Size):
+    context_bytes: Context
     batch_rows: Count
     learning_rate: Positive
 
@@ -145,21 +228,56 @@ class Tokenizers(Section):
 
 
 class Boundaries(Section):
-    builder: str
-    size: VocabularySize
+    builder: str | None = None
+    size: VocabularySize | None = None
+    published: str | None = None  # a tokenizer's file or a model's name, instead of a builder
     method: str | None = None
     corpus: str | None = None  # that the vocabulary learns from, if not the study's
+
+    @model_validator(mode="after")
+    def _has_a_vocabulary(self) -> Self:
+        if not (self.published or (self.builder and self.size)):
+            raise ValueError("give a builder and a size, or a `published` tokenizer")
+        return self
 
 
 class Sweep(Section):
     rates: Annotated[Numbers, Field(min_length=2)]
     seeds: Seeds
+    main_arms: bool = False  # they get a sweep of their own at the first level
 
 
-class Simulation(Level):
+class RateRule(Section):
+    """The exponents by which the best learning rate follows a model's width, its batch and its steps."""
+
+    width: Annotated[float, Field(ge=-3, le=3)] = 0
+    batch: Annotated[float, Field(ge=-3, le=3)] = 0
+    steps: Annotated[float, Field(ge=-3, le=3)] = 0
+
+
+class OtherRecipe(Recipe):
+    """A recipe under which the byte model and the main arms are trained again."""
+
+    learning_rate: Positive
+    rate_rule: RateRule | None = None
+    levels: Count | None = None  # how many, from the first
+
+
+class Level(Size):
+    """A further size for the main arms. What it leaves out is as at the first level."""
+
+    context_bytes: Context | None = None
+    batch_rows: Count | None = None
+    seeds: Annotated[Seeds, Field(min_length=3)] | None = None
+    arms: Names | None = None
+    biases_until: Annotated[float, Field(gt=0, lt=1)] | None = None
+    precision: Precision | None = None
+
+
+class Simulation(Size):
     corpus: str
     seeds: Annotated[Seeds, Field(min_length=3)]
-    context_bytes: Annotated[int, Field(ge=8)]
+    context_bytes: Context
     batch_rows: Count
     subwords: Boundaries
     learning_rates: Rates
@@ -169,6 +287,12 @@ class Simulation(Level):
     main_arms: Names = []
     levels: list[Level] = []
     languages: Names = []
+    recipe: Recipe = Recipe()
+    other_recipes: dict[Name, OtherRecipe] = {}
+    rate_rule: RateRule | None = None
+    biases_in_curves: bool = True
+    equal_flops_anchor: bool = False
+    expect: dict[Name, Literal["better", "worse", "same"]] = {}
     sentence: Annotated[str, Field(min_length=1, max_length=200)] | None = None
 
 
@@ -200,13 +324,16 @@ class Scaling(Section):
     extensions: Annotated[int, Field(ge=0, le=10)]
     local: Literal["paper", "half"]
     window_bytes: Count
-    context_bytes: Annotated[int, Field(ge=8)]
+    context_bytes: Context
     batch_rows: Count
     learning_rate: Positive
     rate_width: Count | None = None
     entropy_model: SmallModel
     languages: Languages | None = None
-    seed: int = 0
+    seed: Seed = 0
+    seeds: Seeds | None = None  # instead of the one
+    seeds_up_to: Positive | None = None  # larger budgets take the first seed alone
+    plain_bytes: bool = False
     bootstrap: Annotated[int, Field(ge=20)] = 400
 
 

@@ -12,6 +12,8 @@ from typing import Any
 from bytelab.config.identity import Spec, Value, unhashed
 
 BYTE_VALUES = 256
+ROPE_BASE = 500_000.0  # Llama 3's
+ORIGINS = "test.origins.bin"  # in a corpus's folder
 SPLITS = ("train", "tune", "test")
 
 
@@ -41,7 +43,7 @@ class DownloadSpec(Spec):
     """The only kind that needs the network."""
 
     kind = "download"
-    source: str  # url, wheel, dataset or tokenizer
+    source: str  # url, wheel, dataset, tokenizer or git
     name: str = ""  # what identifies the content where no hash does
     sha256: str = ""
     suffix: str = ""
@@ -52,6 +54,7 @@ class DownloadSpec(Spec):
     max_bytes: int | None = None
     folder: tuple[LocalFile, ...] = ()  # of a data set on disk
     location: str = unhashed("")
+    globs: tuple[str, ...] = ()  # of the files to take from a git repository
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,15 @@ class CorpusSpec(Spec):
     max_held_out_bytes: int = 20_000_000
     document_bytes: int = 4096
     doubled: bool = False
+    held_out_documents: int | None = None  # for the test split and for the tuning split, instead of a share
+
+
+@dataclass(frozen=True)
+class OriginSpec(Spec):
+    """The source document that each passage of a corpus's test text was cut from."""
+
+    kind = "origin"
+    corpus: CorpusSpec
 
 
 @dataclass(frozen=True)
@@ -132,6 +144,22 @@ class ModelSpec(Value):
     heads: int
     symbols: int = BYTE_VALUES  # outputs; the input has one more, for the start of a document
     local: LocalSpec | None = None
+    kv_heads: int | None = None  # None gives each head its own keys and values
+    feed_forward: int | None = None  # None is 8/3 of the width
+    padded_symbols: int | None = None  # rows of both the embedding and the head, if more than are used
+    rope_base: float = ROPE_BASE
+
+    @property
+    def head_width(self) -> int:
+        return self.width // self.heads
+
+    @property
+    def inputs(self) -> int:
+        return self.padded_symbols or self.symbols + 1
+
+    @property
+    def outputs(self) -> int:
+        return self.padded_symbols or self.symbols
 
 
 @dataclass(frozen=True)
@@ -140,6 +168,8 @@ class InterventionSpec(Value):
     until: float = 1.0
     boundaries: SegmentationSpec | None = None
     reads: int = unhashed(1)  # bytes per position, for planning without loading the part
+    in_curves: bool = True  # whether it is on, while it lasts, in the evaluations during training
+    published_size: int = unhashed(0)  # of the boundaries' vocabulary, where its spec does not say
 
 
 @dataclass(frozen=True)
@@ -148,6 +178,11 @@ class Optimizer(Value):
     weight_decay: float = 0.1
     warmup_share: float = 0.1
     decay_share: float = 0.2
+    name: str = "adamw"  # or muon, for the matrices between the embedding and the head
+    betas: tuple[float, float] = (0.9, 0.95)
+    momentum: float = 0.95  # Muon's
+    schedule: str = "linear"  # or cosine: the shape of the decay
+    embedding_rate_factor: float = 1.0  # on the learning rate of all but those matrices
 
 
 @dataclass(frozen=True)
@@ -158,6 +193,7 @@ class Placement(Value):
     nodes: int = 1
     micro_rows: int | None = None  # that a process takes at once, if not all of its share
     sharded: bool = False
+    compiled: bool = True  # on a GPU
 
 
 @dataclass(frozen=True)
@@ -184,6 +220,19 @@ class RunSpec(Spec):
 
 
 @dataclass(frozen=True)
+class CountingSpec(Spec):
+    """A Kneser-Ney model of the bytes that a byte model with this seed and batch reads, scored as that model is."""
+
+    kind = "counting"
+    corpus: CorpusSpec
+    train_bytes: int
+    batch_rows: int
+    context_bytes: int
+    eval_bytes: int
+    seed: int
+
+
+@dataclass(frozen=True)
 class SampleSpec(Spec):
     """One sentence under each of some segmentations."""
 
@@ -203,6 +252,7 @@ class ScoreSpec(Spec):
     method: Part | None = None
     morphology: tuple[tuple[str, LocalFile | DownloadSpec], ...] = ()
     lexical_decision: LocalFile | DownloadSpec | None = None
+    origins: OriginSpec | None = None  # which the intervals resample; only stored specs lack it
 
 
 @dataclass(frozen=True)
@@ -213,6 +263,7 @@ class CompressionSpec(Spec):
     vocabulary: VocabularySpec
     other_domain: CorpusSpec | None = None
     entropies: EntropySpec | None = None
+    origins: tuple[OriginSpec, ...] = ()  # of its own corpus and the other; only stored specs lack them
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ Hashes of the content give the order, so file names and their order do not matte
 import hashlib
 import json
 import sqlite3
+import tempfile
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +15,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO
 
-from bytelab.config.specs import SPLITS, CorpusSpec
+import numpy as np
+
+from bytelab.config.specs import ORIGINS, SPLITS, CorpusSpec, OriginSpec
 from bytelab.corpus.documents import Document, read_documents
 from bytelab.errors import UserError
 from bytelab.store import Record, Store
@@ -32,7 +35,8 @@ def _source_documents(spec: CorpusSpec, store: Store, changes: Counter[str]) -> 
                 yield [article["extract"].encode()]
         return
     for source in [spec.download] if spec.download else spec.files:
-        yield from read_documents(store.file(source), spec.reading, changes)
+        for path in store.files(source):
+            yield from read_documents(path, spec.reading, changes)
 
 
 def _spool(documents: Iterator[Document], spool: IO[bytes], index: sqlite3.Connection, changes: Counter[str]) -> None:
@@ -68,6 +72,19 @@ def _hold_out_documents(index: sqlite3.Connection, wanted_bytes: float, limit_by
     return True
 
 
+def _hold_out_count(index: sqlite3.Connection, wanted: int, count: int) -> None:
+    """Give that many whole documents to each split. They come from the shorter half, which spares training text."""
+    if 4 * wanted > count:
+        raise UserError(
+            f"The corpus has {count:,} documents, too few to hold out {wanted:,} twice. "
+            f"Set held_out_documents to {count // 4:,} or less, or remove it."
+        )
+    shorter = "select hash from documents order by size, hash limit ?"
+    keys = index.execute(f"select hash from ({shorter}) order by hash limit ?", (count // 2, 2 * wanted)).fetchall()
+    for number, (key,) in enumerate(keys):
+        index.execute("update documents set split = ? where hash = ?", ("test" if number < wanted else "tune", key))
+
+
 def cut_point(window: bytes, limit: int) -> int:
     """Where a piece of at most `limit` bytes ends: at a paragraph, else a line, a sentence, a word, a character."""
     if len(window) <= limit:
@@ -94,7 +111,11 @@ def _cut(spec: CorpusSpec, spool: IO[bytes], index: sqlite3.Connection, changes:
     if total < MIN_BYTES:
         raise UserError(f"The corpus has {total:,} bytes of text, and needs {MIN_BYTES:,}. Add more text.")
     wanted = min(spec.held_out_share * total, spec.max_held_out_bytes)
-    whole = count >= MIN_DOCUMENTS and _hold_out_documents(index, wanted, MAX_HELD_OUT_SHARE * total)
+    if spec.held_out_documents:
+        _hold_out_count(index, spec.held_out_documents, count)
+        whole = True
+    else:
+        whole = count >= MIN_DOCUMENTS and _hold_out_documents(index, wanted, MAX_HELD_OUT_SHARE * total)
     limit = spec.document_bytes if whole else int(max(16, min(spec.document_bytes, wanted / 2)))
     position = 0
     for start, size, split in index.execute("select start, size, split from documents order by hash"):
@@ -104,7 +125,8 @@ def _cut(spec: CorpusSpec, spool: IO[bytes], index: sqlite3.Connection, changes:
                 left = total - position
                 split = "test" if left <= wanted else "tune" if left <= 2 * wanted else "train"
             key = hashlib.blake2b(piece, digest_size=16).digest()
-            index.execute("insert into pieces values (?, ?, ?, ?)", (key, SPLITS.index(split), piece_start, len(piece)))
+            row = (key, SPLITS.index(split), piece_start, len(piece), start)
+            index.execute("insert into pieces values (?, ?, ?, ?, ?)", row)
             position += len(piece)
     index.execute("create index by_split on pieces (split, hash)")
     for later, earlier in ((1, 0), (2, 0), (2, 1)):
@@ -144,6 +166,13 @@ def _write(
     return splits
 
 
+def _write_origins(index: sqlite3.Connection, folder: Path) -> None:
+    """Number the source documents of the test passages as they first appear, so that file order does not matter."""
+    numbers: dict[int, int] = {}
+    rows = index.execute("select origin from pieces where split = ? order by hash", (SPLITS.index("test"),))
+    np.array([numbers.setdefault(origin, len(numbers)) for (origin,) in rows], "<i8").tofile(folder / ORIGINS)
+
+
 def build_corpus(spec: CorpusSpec, store: Store, folder: Path) -> Record:
     changes: Counter[str] = Counter()
     spool_path, index_path = folder / "spool", folder / "index"
@@ -151,12 +180,23 @@ def build_corpus(spec: CorpusSpec, store: Store, folder: Path) -> Record:
         index.executescript("""
             pragma journal_mode = off; pragma synchronous = off; pragma cache_size = -100000;
             create table documents (hash primary key, start, size, split) without rowid;
-            create table pieces (hash, split, start, size);
+            create table pieces (hash, split, start, size, origin);
         """)
         _spool(_source_documents(spec, store, changes), spool, index, changes)
         split = _cut(spec, spool, index, changes)
         splits = _write(spec, spool, index, folder, changes)
+        _write_origins(index, folder)
         (sources,) = index.execute("select count(*) from documents").fetchone()
     spool_path.unlink()
     index_path.unlink()
     return {"split": split, "splits": splits, "source_documents": sources, "changes": dict(+changes)}
+
+
+def find_origins(spec: OriginSpec, store: Store, folder: Path) -> Record:
+    """A corpus that was stored without its origins is built once more, aside, for their sake."""
+    store.require(spec.corpus)
+    with tempfile.TemporaryDirectory(dir=folder) as aside:
+        if not (path := store.folder(spec.corpus) / ORIGINS).exists():
+            build_corpus(spec.corpus, store, Path(aside))
+            path = Path(aside) / ORIGINS
+        return {"origins": np.fromfile(path, "<i8").tolist()}

@@ -12,6 +12,7 @@ from http.client import HTTPException
 from pathlib import Path
 
 from bytelab.config.specs import DownloadSpec
+from bytelab.corpus.git import fetch_files
 from bytelab.errors import UserError
 from bytelab.files import sha256_of
 from bytelab.store import Record
@@ -102,22 +103,25 @@ _FETCHERS: dict[str, Callable[[DownloadSpec, Path], Path]] = {
 }
 
 
-def download(spec: DownloadSpec, folder: Path) -> Record:
-    what = spec.location or spec.name
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            path = _FETCHERS[spec.source](spec, folder)
-            break
-        except (ConnectionError, TimeoutError, urllib.error.URLError, HTTPException) as error:
-            if attempt == ATTEMPTS:
-                raise UserError(
-                    f"Could not download {what} in {ATTEMPTS} attempts: {error}. Check the network and run again."
-                ) from None
-            log.warning("download of %s failed (%s); trying again", what, error)
-            time.sleep(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1))
+def _fetch_file(spec: DownloadSpec, folder: Path) -> Record:
+    path = _FETCHERS[spec.source](spec, folder)
     found = sha256_of(path)
     if spec.sha256 and found != spec.sha256:
         raise UserError(
-            f"{what} has sha256 {found}, not {spec.sha256}. If you trust the new file, put its hash in the config."
+            f"{spec.location or spec.name} has sha256 {found}, not {spec.sha256}. "
+            "If you trust the new file, put its hash in the config."
         )
     return {"file": path.name, "sha256": found, "bytes": path.stat().st_size}
+
+
+def download(spec: DownloadSpec, folder: Path) -> Record:
+    what, fetch = spec.location or spec.name, fetch_files if spec.source == "git" else _fetch_file
+    for attempt in range(1, ATTEMPTS + 1):
+        try:
+            return fetch(spec, folder)
+        except (ConnectionError, TimeoutError, urllib.error.URLError, HTTPException) as error:
+            problem = error
+        if attempt < ATTEMPTS:
+            log.warning("download of %s failed (%s); trying again", what, problem)
+            time.sleep(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1))
+    raise UserError(f"Could not download {what} in {ATTEMPTS} attempts: {problem}. Check the network and run again.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bytelab.interventions.hooks import Batch, Intervention, Pieces, Prediction, Sizes, Weight, Weights
+from bytelab.model.counts import EMBEDDING_DEVIATION
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -52,13 +53,22 @@ class ReadsFlags(Intervention):
 
 @dataclass(frozen=True)
 class EmbedsFlags(ReadsFlags):
-    """Adds one vector, at first zero, to each flagged byte."""
+    """Adds one vector, at first zero, to each flagged byte.
+
+    With `table`, the paper's form, it embeds the flag as a byte is embedded: a row for each value, drawn at random.
+    """
+
+    table: bool = False
 
     def flagged(self, pieces: Pieces) -> Tensor:
         raise NotImplementedError
 
     def weights(self, sizes: Sizes) -> dict[str, Weight]:
-        return {"flag": Weight((sizes.width,)), **super().weights(sizes)}
+        flag = Weight((2, sizes.width), EMBEDDING_DEVIATION) if self.table else Weight((sizes.width,))
+        return {"flag": flag, **super().weights(sizes)}
 
     def embed(self, x: Tensor, batch: Batch, weights: Weights) -> Tensor:
-        return x + self.flagged(batch.pieces)[..., None] * weights["flag"]
+        flagged = self.flagged(batch.pieces)[..., None]
+        if self.table:
+            return x + weights["flag"][1].where(flagged, weights["flag"][0])
+        return x + flagged * weights["flag"]

@@ -81,6 +81,11 @@ class Intervention:
         return 1
 
     @property
+    def is_idle(self) -> bool:
+        """Whether its options leave it nothing to do."""
+        return False
+
+    @property
     def can_pay(self) -> bool:
         return type(self).charge is not Intervention.charge
 

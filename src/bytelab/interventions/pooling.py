@@ -1,9 +1,9 @@
-"""H2: subwords cover more text per FLOP. Read k times the bytes by averaging each k embeddings into one position."""
+"""H2: subwords cover more text per FLOP. Read k times the bytes by pooling each k embeddings into one position."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from bytelab.interventions.hooks import Batch, Intervention, Prediction, Weights
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class Pooling(Intervention):
     k: int = 4
     bag: bool = False  # predict all k bytes of the next chunk, in no order, instead of its first
+    reduce: Literal["mean", "sum"] = "mean"  # the paper sums
 
     training_only = True
     default_until = 0.5
@@ -28,8 +29,13 @@ class Pooling(Intervention):
     def bytes_per_position(self) -> int:
         return self.k
 
+    @property
+    def is_idle(self) -> bool:
+        return self.k == 1
+
     def embed(self, x: Tensor, batch: Batch, weights: Weights) -> Tensor:
-        return x.unflatten(1, (-1, self.k)).mean(2)
+        chunks = x.unflatten(1, (-1, self.k))
+        return chunks.sum(2) if self.reduce == "sum" else chunks.mean(2)
 
     def loss(self, loss: Tensor, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
         if not self.bag:

@@ -1,4 +1,4 @@
-"""H7: predicting a subword teaches more than a byte. At every byte, predict the next subword from a second head."""
+"""H7: predicting a subword teaches more than a byte. At a subword's last byte, predict the next subword's id."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class PredictSubword(Intervention):
     byte_weight: float = 0.0  # how much of the byte loss to keep beside it
 
+    revision = 2
     uses_boundaries = True
     uses_subword_ids = True
     training_only = True
@@ -28,7 +29,9 @@ class PredictSubword(Intervention):
         return 2 * sizes.width * sizes.subwords
 
     def loss(self, loss: Tensor, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
-        from bytelab.model.operations import cross_entropy
+        from bytelab.model.operations import cross_entropy, project
 
-        nats = cross_entropy(prediction.hidden @ weights["head"].T, batch.per_position(batch.pieces.next_ids))
-        return self.byte_weight * loss + nats.mean()
+        # The head runs at every position and is masked, since a compiled step needs the same shapes every time.
+        nats = cross_entropy(project(prediction.hidden, weights["head"]), batch.per_position(batch.pieces.next_ids))
+        ends = batch.per_position(batch.pieces.input_ends)
+        return self.byte_weight * loss + (nats * ends).sum() / ends.sum().clamp_min(1)

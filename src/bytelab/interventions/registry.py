@@ -59,6 +59,7 @@ class Traits:
     uses_subword_ids: bool
     default_until: float
     bytes_per_position: int
+    is_idle: bool
 
 
 def _inspect(part: Part, options: dict[str, Any], where: str) -> Traits:
@@ -89,6 +90,7 @@ def _inspect(part: Part, options: dict[str, Any], where: str) -> Traits:
         cls.uses_subword_ids,
         cls.default_until,
         made.bytes_per_position,
+        made.is_idle,
     )
 
 

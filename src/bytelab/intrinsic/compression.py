@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bytelab.config.specs import CompressionSpec
-from bytelab.corpus.text import Text, load_text
+from bytelab.config.specs import CompressionSpec, OriginSpec
+from bytelab.corpus.text import load_text
 from bytelab.segment.encoder import Encoder
 from bytelab.segment.pretokenize import pretokenize
 from bytelab.segment.storing import stored_bits, stored_vocabulary
@@ -12,7 +12,7 @@ from bytelab.store import Record, Store
 from bytelab.vocab.building import training_text
 
 RARE_COUNT = 5  # a rare word occurs in the training text, but at most this often
-GROUPS = 50  # of documents, whose counts are kept for intervals
+GROUPS = 50  # of source documents, whose counts are kept for intervals
 
 
 def _whole_word_share(words: WordCounts, encoder: Encoder) -> float:
@@ -24,12 +24,13 @@ def _whole_word_share(words: WordCounts, encoder: Encoder) -> float:
     return float((whole > uses / 2)[encoder.vocabulary.lengths > 1].mean())
 
 
-def _by_group(text: Text, encoder: Encoder, known: dict[bytes, int]) -> dict[str, list[int]]:
-    """Tokens per group of documents: for all words, and for the rare and the unseen ones."""
+def _by_group(origins: OriginSpec, store: Store, encoder: Encoder, known: dict[bytes, int]) -> dict[str, list[int]]:
+    """Tokens of the test text per group of source documents: for all words, and for the rare and the unseen ones."""
+    text, sources = load_text(store, origins.corpus, "test"), np.array(store.require(origins)["origins"])
     pretokens = pretokenize(text)
     pieces = np.diff(encoder.split(pretokens)[1])
     seen = np.array([known.get(word, 0) for word in pretokens])
-    group = (np.searchsorted(text.offsets, pretokens.offsets[:-1], "right") - 1) % GROUPS
+    group = sources[np.searchsorted(text.offsets, pretokens.offsets[:-1], "right") - 1] % GROUPS
     kinds = {"all": seen >= 0, "rare": (seen > 0) & (seen <= RARE_COUNT), "unseen": seen == 0}
     return {kind: np.bincount(group, pieces * chosen).astype(int).tolist() for kind, chosen in kinds.items()}
 
@@ -45,10 +46,10 @@ def measure_compression(spec: CompressionSpec, store: Store) -> Record:
         "tokens": least.count(words),
         "own_tokens": own.count(words),
         "whole_word_share": _whole_word_share(words, least),
-        "held_out": _by_group(test, least, known),
+        "held_out": _by_group(spec.origins[0], store, least, known),
     }
     if spec.other_domain:
-        record["other_domain"] = _by_group(load_text(store, spec.other_domain, "test"), least, known)
+        record["other_domain"] = _by_group(spec.origins[1], store, least, known)
     if spec.entropies:
         bits = stored_bits(store, spec.entropies, "test", "surprisal").astype(float)
         record["surprisal_variance"] = float(np.add.reduceat(bits, own.segment(test).starts).var())

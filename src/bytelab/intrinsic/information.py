@@ -7,7 +7,7 @@ from scipy import sparse
 
 from bytelab.corpus.text import Text
 from bytelab.errors import UserError
-from bytelab.intrinsic.resampling import ratio, weights
+from bytelab.intrinsic.resampling import ratio, weights, widened
 from bytelab.segment.encoder import Encoder, pretokens_of
 
 RENYI_ORDER = 2.5
@@ -31,14 +31,18 @@ def _differing(pretokens: Text, encoders: tuple[Encoder, Encoder], position: int
     return int(np.logical_or.reduceat(ends, pretokens.offsets[:-1]).sum())
 
 
-def information_draws(documents: Iterable[Iterable[bytes]], encoder: Encoder) -> dict[str, np.ndarray]:
+def information_draws(
+    documents: Iterable[Iterable[bytes]], encoder: Encoder, origins: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    """If the documents are passages, `origins` numbers the source of each, and the sources are resampled."""
     vocabulary = encoder.vocabulary
     own = encoder if encoder.method.name == vocabulary.method else Encoder(vocabulary)
     counts = sparse.csr_array((MAX_GROUPS, len(vocabulary)))
     totals = np.zeros((MAX_GROUPS, 4))
     number = position = 0
     for batch in encoder.stream(documents):
-        groups = (number + np.arange(len(batch.text))) % MAX_GROUPS
+        numbers = number + np.arange(len(batch.text))
+        groups = (numbers if origins is None else origins[numbers]) % MAX_GROUPS
         for group, document in zip(groups, batch.text, strict=True):
             pretokens = pretokens_of(Text.of([document]), vocabulary) if own is not encoder else Text.of([])
             words = len(document.decode(errors="replace").split())
@@ -54,10 +58,11 @@ def information_draws(documents: Iterable[Iterable[bytes]], encoder: Encoder) ->
     counts, w = counts[np.flatnonzero(used)][:, seen], weights(int(used.sum()))
     size, words, pretoken_count, differing = (w @ totals[used]).T
     tokens = w @ counts.sum(1)
-    return {
+    draws = {
         # A replicate misses rare types by construction, so the number seen stays that of the text.
         "renyi_efficiency": np.array([renyi_efficiency(row @ counts, len(seen)) for row in w]),
         "tokens_per_word": ratio(tokens, words),
         "bytes_per_token": ratio(size, tokens),
         "decoding_difference": differing / np.maximum(pretoken_count, 1),
     }
+    return {name: np.maximum(0, widened(values, w.shape[1])) for name, values in draws.items()}

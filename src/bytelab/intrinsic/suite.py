@@ -22,10 +22,14 @@ PAIRED = ("morphology_f1", "bytes_per_token")
 
 
 def suite_draws(
-    documents: Iterable[Iterable[bytes]], encoder: Encoder, morphology: Mapping[str, Gold], stimuli: list[Stimulus]
+    documents: Iterable[Iterable[bytes]],
+    encoder: Encoder,
+    morphology: Mapping[str, Gold],
+    stimuli: list[Stimulus],
+    origins: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """Each score, followed by its replicates. A resource's own are named like `morphology_f1/LADEC`."""
-    draws = information_draws(documents, encoder)
+    draws = information_draws(documents, encoder, origins)
     each = {name: morphology_draws(gold, encoder, stream) for stream, (name, gold) in enumerate(morphology.items())}
     for measure in next(iter(each.values()), {}):
         values = np.array([scores[measure] for scores in each.values()])
@@ -52,6 +56,12 @@ def store_scores(spec: ScoreSpec, store: Store) -> Record:
     stimuli = read_lexical_decision(store.file(spec.lexical_decision)) if spec.lexical_decision else []
     encoder = Encoder(stored_vocabulary(store, spec.vocabulary), spec.method)
     documents = ([document] for document in load_text(store, spec.corpus, "test"))
-    draws = suite_draws(documents, encoder, morphology, stimuli)
+    assert spec.origins
+    draws = suite_draws(documents, encoder, morphology, stimuli, np.array(store.require(spec.origins)["origins"]))
+    counted = (
+        len(gold) * draws.get(f"morphology_coverage/{name}", draws["morphology_coverage"])[0]
+        for name, gold in morphology.items()
+    )
     paired = {name: [_known(round(value, 5)) for value in draws[name]] for name in PAIRED if name in draws}
-    return {"method": encoder.method.name, "size": len(encoder.vocabulary), "scores": summarize(draws), "draws": paired}
+    facts = {"method": encoder.method.name, "size": len(encoder.vocabulary), "morphology_words": round(sum(counted))}
+    return facts | {"scores": summarize(draws), "draws": paired}

@@ -6,10 +6,13 @@ pass for the backward one. Causal attention counts in full, masked half included
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from bytelab.config.specs import ModelSpec, RunSpec
 
 PASSES = 3
+MATRIX_GAIN = 0.5  # a matrix starts with this deviation over the root of its fan-in
+EMBEDDING_DEVIATION = 0.3
 
 
 def hidden_width(width: int) -> int:
@@ -18,13 +21,28 @@ def hidden_width(width: int) -> int:
     return step * round(8 * width / 3 / step)
 
 
-def _block_matrices(width: int) -> int:
-    return 4 * width**2 + 3 * width * hidden_width(width)
+class BlockShape(NamedTuple):
+    width: int
+    kv_width: int  # of the keys of all heads together, and of the values
+    feed_forward: int
+
+    @classmethod
+    def plain(cls, width: int) -> Self:
+        return cls(width, width, hidden_width(width))
+
+    @classmethod
+    def of(cls, model: ModelSpec) -> Self:
+        kv_width = model.head_width * (model.kv_heads or model.heads)
+        return cls(model.width, kv_width, model.feed_forward or hidden_width(model.width))
+
+    @property
+    def matrix_parameters(self) -> int:
+        return self.width * (2 * self.width + 2 * self.kv_width + 3 * self.feed_forward)
 
 
 def trunk_parameters(model: ModelSpec) -> int:
     """N: the blocks of the plain or global model, without embeddings, head or local modules."""
-    return model.layers * (_block_matrices(model.width) + 2 * model.width)
+    return model.layers * (BlockShape.of(model).matrix_parameters + 2 * model.width)
 
 
 def _bridge_parameters(model: ModelSpec) -> int:
@@ -37,17 +55,17 @@ def _bridge_parameters(model: ModelSpec) -> int:
 def total_parameters(model: ModelSpec) -> int:
     local = model.local
     outer_width = local.width if local else model.width
-    total = trunk_parameters(model) + (2 * model.symbols + 2) * outer_width
+    total = trunk_parameters(model) + (model.inputs + model.outputs + 1) * outer_width
     if local:
         width, selects = local.width, local.pieces > 1
-        blocks = 2 * (_block_matrices(width) + 2 * width)
+        blocks = 2 * (BlockShape.plain(width).matrix_parameters + 2 * width)
         cross = (4 * width**2 + 2 * width) + (2 * width**2 + width) * (1 + selects)
         total += local.layers * (blocks + cross) + local.pieces * width + _bridge_parameters(model)
     return total
 
 
-def _stack_flops(width: int, layers: int, positions: float, keys: float) -> float:
-    return PASSES * layers * positions * (2 * _block_matrices(width) + 4 * keys * width)
+def _stack_flops(block: BlockShape, layers: int, positions: float, keys: float) -> float:
+    return PASSES * layers * positions * (2 * block.matrix_parameters + 4 * keys * block.width)
 
 
 @dataclass(frozen=True)
@@ -65,17 +83,17 @@ class Flops:
 
 def row_flops(model: ModelSpec, positions: int, patches: float = 0) -> Flops:
     if not (local := model.local):
-        trunk = _stack_flops(model.width, model.layers, positions, positions)
-        return Flops(trunk, PASSES * 2 * positions * model.width * model.symbols)
+        trunk = _stack_flops(BlockShape.of(model), model.layers, positions, positions)
+        return Flops(trunk, PASSES * 2 * positions * model.width * model.outputs)
     width, blocked = local.width, positions > local.window
     attended = math.ceil(positions / local.window) * local.window * 2 * local.window if blocked else positions**2
-    stacks = _stack_flops(width, 2 * local.layers, positions, attended / positions)
+    stacks = _stack_flops(BlockShape.plain(width), 2 * local.layers, positions, attended / positions)
     pieces = patches * local.pieces
     # Pooling projects queries and outputs per piece, and keys and values per byte; unpooling, the reverse.
     projections = 2 * (pieces + positions) + (pieces + positions) * (1 + (local.pieces > 1))
     cross = PASSES * 2 * (local.layers * projections * width**2 + patches * _bridge_parameters(model))
-    trunk = _stack_flops(model.width, model.layers, patches, patches)
-    return Flops(trunk, PASSES * 2 * positions * width * model.symbols, stacks + cross)
+    trunk = _stack_flops(BlockShape.of(model), model.layers, patches, patches)
+    return Flops(trunk, PASSES * 2 * positions * width * model.outputs, stacks + cross)
 
 
 def patch_slots(context_bytes: int, rate: float) -> int:

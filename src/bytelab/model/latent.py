@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from bytelab.config.specs import LocalSpec, ModelSpec
 from bytelab.model import operations
-from bytelab.model.layers import Block, Norm, linear
+from bytelab.model.counts import BlockShape
+from bytelab.model.layers import Block, Linear, Norm
 from bytelab.model.operations import Sight, bytes_over_pieces, per_byte, pieces_over_bytes, sight, sum_by
 
 
@@ -20,7 +21,7 @@ class Pool(nn.Module):
         super().__init__()
         self.heads = local.heads
         self.patch_norm, self.byte_norm = Norm(local.width), Norm(local.width)
-        self.query, self.key, self.value, self.cross_out = (linear(local.width, local.width) for _ in range(4))
+        self.query, self.key, self.value, self.cross_out = (Linear(local.width, local.width) for _ in range(4))
 
     def forward(self, patches: Tensor, x: Tensor, owner: Tensor) -> Tensor:
         """patches [slots, pieces, width], x [bytes, width], and owner [bytes]: a slot, or `slots` for none."""
@@ -37,10 +38,10 @@ class Unpool(nn.Module):
         super().__init__()
         self.heads, self.selects = local.heads, local.pieces > 1
         self.patch_norm = Norm(local.width)
-        self.value, self.cross_out = linear(local.width, local.width), linear(local.width, local.width)
+        self.value, self.cross_out = Linear(local.width, local.width), Linear(local.width, local.width)
         if self.selects:
             self.byte_norm = Norm(local.width)
-            self.query, self.key = linear(local.width, local.width), linear(local.width, local.width)
+            self.query, self.key = Linear(local.width, local.width), Linear(local.width, local.width)
 
     def forward(self, x: Tensor, patches: Tensor, seen: Tensor) -> Tensor:
         """x [bytes, width], patches [slots, pieces, width], and seen [bytes]: a slot, or `slots` for none."""
@@ -56,18 +57,20 @@ class LatentModel(nn.Module):
         super().__init__()
         assert spec.local
         local = self.local = spec.local
-        self.slots, self.head_width = slots, spec.width // spec.heads
+        self.slots, self.head_width, self.rope_base = slots, spec.head_width, spec.rope_base
         state_width = local.pieces * local.width
-        self.embedding = nn.Embedding(spec.symbols + 1, local.width)
+        self.embedding = nn.Embedding(spec.inputs, local.width)
         self.piece_embedding = nn.Parameter(torch.empty(local.pieces, local.width))
-        self.encoder, self.decoder = (nn.ModuleList(Block(local.width) for _ in range(local.layers)) for _ in range(2))
+        self.encoder, self.decoder = (
+            nn.ModuleList(Block(BlockShape.plain(local.width)) for _ in range(local.layers)) for _ in range(2)
+        )
         self.pools = nn.ModuleList(Pool(local) for _ in range(local.layers))
         self.unpools = nn.ModuleList(Unpool(local) for _ in range(local.layers))
-        self.blocks = nn.ModuleList(Block(spec.width) for _ in range(spec.layers))
-        self.to_global = nn.Identity() if state_width == spec.width else linear(state_width, spec.width)
-        self.from_global = nn.Identity() if state_width == spec.width else linear(spec.width, state_width)
+        self.blocks = nn.ModuleList(Block(BlockShape.of(spec)) for _ in range(spec.layers))
+        self.to_global = nn.Identity() if state_width == spec.width else Linear(state_width, spec.width)
+        self.from_global = nn.Identity() if state_width == spec.width else Linear(spec.width, state_width)
         self.norm = Norm(local.width)
-        self.head = linear(local.width, spec.symbols)
+        self.head = Linear(local.width, spec.outputs)
 
     def _slots(self, patch_ends: Tensor) -> tuple[Tensor, int, Sight]:
         """Each row's number of slots, their sum, and what each slot sees. A compiled step needs the same shapes
@@ -76,11 +79,11 @@ class LatentModel(nn.Module):
         if not operations.fuses(patch_ends):
             positions = torch.arange(self.slots, device=device)[None]
             room = torch.full((rows,), self.slots, device=device)
-            return room, rows * self.slots, sight(positions, rows, self.head_width)
+            return room, rows * self.slots, sight(positions, rows, self.head_width, base=self.rope_base)
         room = patch_ends.sum(1).clamp(1, self.slots)
         first = (room.cumsum(0) - room).repeat_interleave(room)
         positions = (torch.arange(len(first)) - first)[None]
-        return room, len(first), sight(positions, 1, self.head_width)._replace(first=first)
+        return room, len(first), sight(positions, 1, self.head_width, base=self.rope_base)._replace(first=first)
 
     @staticmethod
     def routes(patch_ends: Tensor, room: Tensor, none: int) -> tuple[Tensor, Tensor]:
@@ -96,7 +99,7 @@ class LatentModel(nn.Module):
         """x [rows, length, local width]; patch_ends [rows, length] marks the inputs that finish a patch."""
         room, slots, global_sight = self._slots(patch_ends)
         owner, seen = self.routes(patch_ends, room, slots)
-        local_sight = sight(positions, len(x), self.local.width // self.local.heads, self.local.window)
+        local_sight = sight(positions, len(x), self.local.width // self.local.heads, self.local.window, self.rope_base)
         flat = x.flatten(0, 1)
         for layer, (block, pool) in enumerate(zip(self.encoder, self.pools, strict=True)):
             flat = block(flat, local_sight)

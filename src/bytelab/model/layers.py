@@ -5,8 +5,8 @@ import hashlib
 import torch
 from torch import Tensor, nn
 
-from bytelab.model.counts import hidden_width
-from bytelab.model.operations import Sight, rms_norm, self_attention, swiglu
+from bytelab.model.counts import EMBEDDING_DEVIATION, MATRIX_GAIN, BlockShape
+from bytelab.model.operations import Sight, project, rms_norm, self_attention, swiglu
 
 
 def generator_for(seed: int, name: str) -> torch.Generator:
@@ -15,8 +15,12 @@ def generator_for(seed: int, name: str) -> torch.Generator:
     return torch.Generator().manual_seed(int.from_bytes(key, "little"))
 
 
-def linear(inputs: int, outputs: int) -> nn.Linear:
-    return nn.Linear(inputs, outputs, bias=False)
+class Linear(nn.Linear):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return project(x, self.weight)
 
 
 class Norm(nn.Module):
@@ -29,14 +33,15 @@ class Norm(nn.Module):
 
 
 class Block(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, shape: BlockShape) -> None:
         super().__init__()
+        width, kv_width, feed_forward = shape
         self.attention_norm, self.mlp_norm = Norm(width), Norm(width)
-        self.query_key = linear(width, 2 * width)
-        self.value = linear(width, width)
-        self.attention_out = linear(width, width)
-        self.gate, self.up = linear(width, hidden_width(width)), linear(width, hidden_width(width))
-        self.mlp_out = linear(hidden_width(width), width)
+        self.query_key = Linear(width, width + kv_width)
+        self.value = Linear(width, kv_width)
+        self.attention_out = Linear(width, width)
+        self.gate, self.up = Linear(width, feed_forward), Linear(width, feed_forward)
+        self.mlp_out = Linear(feed_forward, width)
 
     def forward(self, x: Tensor, seen: Sight) -> Tensor:
         """x [rows · length, width]."""
@@ -44,10 +49,6 @@ class Block(nn.Module):
         x = x + self.attention_out(self_attention(self.query_key(normed), self.value(normed), seen))
         normed = self.mlp_norm(x)
         return x + self.mlp_out(swiglu(self.gate(normed), self.up(normed)))
-
-
-MATRIX_GAIN = 0.5
-EMBEDDING_DEVIATION = 0.3
 
 
 @torch.no_grad()

@@ -1,13 +1,17 @@
 """What a model does between its matrix products. Each operation is plain torch, or its fused twin from `cpu`."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-ROPE_BASE = 500_000.0
+from bytelab.config.specs import ROPE_BASE
+
 NORM_EPSILON = 1e-5
+_CONVOLVED_FROM = 8 << 20  # multiply-adds; below that a convolution's fixed cost outweighs its speed
+_IMAGES = 16  # the fewest for which torch hands a 1 × 1 convolution on one thread to oneDNN
 
 
 def fuses(x: Tensor) -> bool:
@@ -19,6 +23,22 @@ def _fused() -> Any:
     from bytelab.model.cpu import functions  # a GPU job need not load numba
 
     return functions
+
+
+@cache
+def convolves_faster() -> bool:
+    """On AMD's CPUs torch's matrix product leaves AVX-512 unused, and its convolution runs twice as fast."""
+    is_amd = bool(torch.cpu.get_capabilities().get("sse4a"))  # no other maker has these instructions
+    return is_amd and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def project(x: Tensor, weight: Tensor) -> Tensor:
+    """x [..., inputs] and weight [outputs, inputs] → [..., outputs]."""
+    is_large = x.numel() * len(weight) >= _CONVOLVED_FROM and x.numel() % (_IMAGES * x.shape[-1]) == 0
+    if not (is_large and fuses(x) and convolves_faster()):
+        return F.linear(x, weight)
+    images = x.reshape(_IMAGES, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+    return F.conv2d(images, weight[:, :, None, None]).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
 def rms_norm(x: Tensor, weight: Tensor) -> Tensor:
@@ -47,10 +67,10 @@ class Sight(NamedTuple):
     first: Tensor | None  # where fused: the first position that each one sees, counted through all rows
 
 
-def sight(positions: Tensor, rows: int, head_width: int, window: int | None = None) -> Sight:
+def sight(positions: Tensor, rows: int, head_width: int, window: int | None = None, base: float = ROPE_BASE) -> Sight:
     """positions [rows or 1, length]. Each sees the last `window` of its row, or all before it."""
     exponents = torch.arange(0, head_width, 2, device=positions.device, dtype=torch.float32) / head_width
-    angles = positions[:, :, None, None] * ROPE_BASE**-exponents
+    angles = positions[:, :, None, None] * base**-exponents
     length, first = positions.shape[1], None
     if fuses(positions):
         within = (torch.arange(1, length + 1) - (window or length)).clamp_min(0)
@@ -88,8 +108,21 @@ def attend(q: Tensor, k: Tensor, v: Tensor, window: int | None) -> Tensor:
     return mixed.reshape(*q.shape[:2], -1, q.shape[3])[:, :, :length]
 
 
+def _ungrouped(query_key: Tensor, value: Tensor, head_width: int) -> tuple[Tensor, Tensor]:
+    """Repeat each key-value head for the neighbouring query heads that share it."""
+    kv_width = value.shape[1]
+    query, key = query_key.split([query_key.shape[1] - kv_width, kv_width], 1)
+
+    def repeated(x: Tensor) -> Tensor:
+        return x.unflatten(1, (-1, 1, head_width)).expand(-1, -1, query.shape[1] // kv_width, -1).flatten(1)
+
+    return torch.cat([query, repeated(key)], 1), repeated(value)
+
+
 def self_attention(query_key: Tensor, value: Tensor, seen: Sight) -> Tensor:
-    """query_key [rows · length, 2 · width] and value [rows · length, width]."""
+    """query_key [rows · length, width + kv_width] and value [rows · length, kv_width] → [rows · length, width]."""
+    if query_key.shape[1] > 2 * value.shape[1]:
+        query_key, value = _ungrouped(query_key, value, 2 * seen.turn.shape[-2])
     if seen.first is not None:
         return _fused().SelfAttention.apply(query_key, value, seen.turn, seen.first)
     heads = value.shape[1] // (2 * seen.turn.shape[-2])

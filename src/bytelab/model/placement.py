@@ -6,7 +6,7 @@ from dataclasses import replace
 from bytelab.config.schema import Cluster, Training
 from bytelab.config.specs import ModelSpec, Placement, RunSpec
 from bytelab.errors import UserError
-from bytelab.model.counts import Shape, total_parameters
+from bytelab.model.counts import BlockShape, Shape, total_parameters
 
 GPU_FLOPS_PER_SECOND = 300e12
 USABLE_SHARE = 0.85
@@ -25,14 +25,14 @@ def row_bytes(model: ModelSpec, shape: Shape, recomputed: bool) -> float:
     if local := model.local:
         crossing = 2 * local.layers * shape.positions * local.width * (12 + 16 * local.pieces)
         total += stack(2 * local.layers, local.width, shape.positions) + crossing
-    return total + _LOGIT_BYTES * shape.positions * model.symbols
+    return total + _LOGIT_BYTES * shape.positions * model.outputs
 
 
 def gpu_bytes(spec: RunSpec, shape: Shape) -> float:
     place, model = spec.placement, spec.model
     state: float = STATE_BYTES * total_parameters(model)
     if place.sharded:
-        blocks = STATE_BYTES * 12 * model.width**2  # of one block; two are gathered at a time
+        blocks = STATE_BYTES * BlockShape.of(model).matrix_parameters  # of one block; two are gathered at a time
         state += blocks * (2 + model.layers / place.gpus - model.layers)
     return state + (place.micro_rows or spec.batch_rows // place.gpus) * row_bytes(model, shape, place.sharded)
 
@@ -59,7 +59,7 @@ def place(spec: RunSpec, shape: Shape, training: Training, cluster: Cluster) -> 
         share = spec.batch_rows // gpus
         for sharded in (False, gpus > 1) if training.sharded is None else (training.sharded,):
             for rows in [training.micro_rows] if training.micro_rows else range(share, 0, -1):
-                placement = Placement(gpus, nodes, rows if rows < share else None, sharded)
+                placement = Placement(gpus, nodes, rows if rows < share else None, sharded, training.compile)
                 if (training.micro_rows or share % rows == 0) and gpu_bytes(
                     replace(spec, placement=placement), shape
                 ) <= room:

@@ -45,7 +45,7 @@ def _build(task_file: Path, share: int | None, log_file: Path | None) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bytelab.pipeline")
-    parser.add_argument("step", choices=["build", "analyse", "draw", "report", "partial"])
+    parser.add_argument("step", choices=["build", "analyse", "draw", "report", "partial", "restore"])
     parser.add_argument("path", type=Path, help="a task's file for build, and results/NAME for the others")
     parser.add_argument("study", nargs="?")
     parser.add_argument("--log", type=Path, help="also append the messages to this file")
@@ -66,6 +66,8 @@ def main() -> int:
             results.analyse(layout, arguments.study)
         elif arguments.step == "draw":
             results.draw(layout, arguments.study)
+        elif arguments.step == "restore":
+            log.info("%d records are back in the store.", results.restore(layout))
         elif arguments.step == "partial":
             results.partial(layout)
             log.warning(

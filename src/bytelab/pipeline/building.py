@@ -39,6 +39,10 @@ def _compute(spec: Spec, setting: Setting, folder: Path) -> Record:
             from bytelab.corpus.building import build_corpus
 
             return build_corpus(spec, store, folder)
+        case specs.OriginSpec():
+            from bytelab.corpus.building import find_origins
+
+            return find_origins(spec, store, folder)
         case specs.VocabularySpec():
             from bytelab.vocab.building import store_vocabulary
 
@@ -63,6 +67,10 @@ def _compute(spec: Spec, setting: Setting, folder: Path) -> Record:
             from bytelab.train.entropies import store_entropies
 
             return store_entropies(spec, store, folder, setting.device)
+        case specs.CountingSpec():
+            from bytelab.train.counting import count_ngrams
+
+            return count_ngrams(spec, store)
         case specs.ScoreSpec():
             from bytelab.intrinsic.suite import store_scores
 

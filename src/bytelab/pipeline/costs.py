@@ -100,6 +100,12 @@ class Costs:
                 )
                 seconds = flops / _FLOPS_PER_SECOND[self.device] + size * _SECONDS_PER_POSITION[self.device]
                 return Cost(seconds, 2 * BASE_MEMORY_MB, 8 * size, gpus=int(self.device == "cuda"))
+            case specs.OriginSpec():  # a corpus that was stored without them is built again
+                store = self.planner.store
+                is_again = store.has(spec.corpus) and not (store.folder(spec.corpus) / specs.ORIGINS).exists()
+                return Cost(2 + is_again * size / _TEXT_BYTES_PER_SECOND)
+            case specs.CountingSpec():
+                return Cost(10 + 4e-6 * spec.train_bytes, BASE_MEMORY_MB + math.ceil(120e-6 * spec.train_bytes))
             case specs.VocabularySpec():
                 megabytes = min(size, spec.sample_bytes) / 1e6
                 seconds = 60 + 30 * megabytes if spec.builder.name in ("sage", "optimal") else 10 + megabytes

@@ -1,9 +1,11 @@
 """What a config will cost, for `bytelab plan`."""
 
+from collections import Counter
 from typing import Any
 
 from bytelab.config.identity import Spec, closure
 from bytelab.config.specs import RunSpec
+from bytelab.model.counts import BlockShape, total_parameters, trunk_parameters
 from bytelab.pipeline.project import Project
 
 
@@ -21,7 +23,7 @@ def _totals(specs: list[Spec], project: Project) -> dict[str, Any]:
 
 def _grid(entries: list[Any]) -> list[dict[str, Any]]:
     """Runs counted by what distinguishes them, sizes and seeds aside."""
-    keys = ("role", "corpus", "language", "variant", "flops", "level")
+    keys = ("role", "corpus", "language", "variant", "flops", "level", "recipe")
     groups: dict[tuple, list[Any]] = {}
     for entry in entries:
         if isinstance(entry.spec, RunSpec):
@@ -37,13 +39,31 @@ def _grid(entries: list[Any]) -> list[dict[str, Any]]:
     ]
 
 
+def _models(specs: list[Spec]) -> list[dict[str, Any]]:
+    """Each distinct model. What an intervention adds is not counted."""
+    runs = Counter((spec.family, spec.model) for spec in specs if isinstance(spec, RunSpec))
+    return [
+        {
+            "family": family,
+            **{name: getattr(model, name) for name in ("width", "layers", "heads", "head_width")},
+            "kv_heads": model.kv_heads or model.heads,
+            "feed_forward": BlockShape.of(model).feed_forward,
+            "symbols": model.outputs,
+            "parameters": trunk_parameters(model),
+            "total_parameters": total_parameters(model),
+            "runs": count,
+        }
+        for (family, model), count in runs.items()
+    ]
+
+
 def cost_plan(project: Project) -> dict[str, Any]:
     """Sizes that the scaling study adds to bracket an optimum are counted only once they are known."""
     studies, every, warnings = {}, [], []
     for study in project.config.study_names:
         entries = [entry for entries in project.rounds(study) for entry in entries]
         specs = closure(entry.spec for entry in entries)
-        studies[study] = _totals(specs, project) | {"grid": _grid(entries)}
+        studies[study] = _totals(specs, project) | {"grid": _grid(entries), "models": _models(specs)}
         every += specs
         epochs: dict[str, list[float]] = {}
         for entry in entries:

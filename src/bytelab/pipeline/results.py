@@ -1,4 +1,4 @@
-"""From records to tables, figures and the page. Only `collect` reads the store; nothing here trains."""
+"""From records to tables, figures and the page. Only `collect` and `restore` touch the store; nothing here trains."""
 
 import json
 import math
@@ -25,6 +25,7 @@ from bytelab.studies.findings import Result, built, common_notes, runs_table
 from bytelab.studies.sources import WIKIPEDIA_CREDIT
 
 _FIRST_COLUMNS = ["study", "id", "role", "status", "bpb", "raw_bpb", "family"]
+_RESTORED = ("run", "counting", "score", "compression")  # the costly kinds whose record is all that an analysis reads
 
 
 def collect(layout: Layout, study: str) -> None:
@@ -42,6 +43,18 @@ def read_results(layout: Layout, study: str) -> list[Result]:
         if result.record:
             require_format(result.record["format"], FORMAT, layout.records(study))
     return results
+
+
+def restore(layout: Layout) -> int:
+    """Copy a results folder's records back into the store, so that another machine need not train those runs again.
+
+    They come without weights, so an entropy model, whose weights other entries need, is left to be trained.
+    """
+    config = load_config(layout.config)
+    results = [result for study in config.study_names for result in read_results(layout, study)]
+    with_weights = {result.id for result in results if result.labels["role"] == "entropy model"}
+    records = [r.record for r in results if r.record and r.record["kind"] in _RESTORED and r.id not in with_weights]
+    return sum(map(Store(Path(config.store)).adopt, records))
 
 
 def _emptied(folder: Path) -> Path:
@@ -93,6 +106,7 @@ def draw(layout: Layout, study: str) -> None:
 
 def _section(layout: Layout, study: str) -> Section:
     module, summary = studies.stage(study, "figures"), read_json(layout.summary(study))
+    summary["claims"] = [asdict(Claim("", "")) | claim for claim in summary["claims"]]  # older ones lack columns
     figures = [(layout.figures(study) / f"{name}.svg", plot.caption) for name, plot in module.PLOTS.items()]
     tables = [(name, layout.tables(study) / f"{name}.csv", caption) for name, caption in summary["shown"].items()]
     return Section(
@@ -106,10 +120,12 @@ def _section(layout: Layout, study: str) -> Section:
 
 def _corpora(results: list[Result], config: Config) -> list[dict[str, Any]]:
     rows = {}
+    documents = {labels["corpus"]: len(set(record["origins"])) for labels, record in built(results, "origins")}
     for labels, record in built(results, "corpus"):
         corpus = config.corpora[labels["corpus"]]
         credit = corpus.credit or (WIKIPEDIA_CREDIT if corpus.wikipedia else "")
-        rows[labels["corpus"]] = {**record, "name": labels["corpus"], "credit": credit}
+        facts = {"name": labels["corpus"], "credit": credit, "test_documents": documents.get(labels["corpus"])}
+        rows[labels["corpus"]] = record | facts
     return list(rows.values())
 
 

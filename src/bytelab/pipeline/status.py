@@ -13,7 +13,8 @@ from bytelab.pipeline.layout import RESULTS, Layout
 from bytelab.store import Key, Store
 
 _NAMING_LABELS = (
-    "role", "arm", "builder", "method", "variant", "language", "flops", "compression", "size", "level", "seed",
+    "role", "arm", "builder", "method", "variant", "language", "flops", "compression", "size", "level", "recipe",
+    "seed",
 )  # fmt: skip
 
 

@@ -1,14 +1,15 @@
 """Estimates with intervals, and the rules that turn them into verdicts."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 ALPHA = 0.05
 POWER = 0.8
-SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusive"
+SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_MEASURED = "supported", "contradicted", "inconclusive", "not measured"
+PAPER, OPEN, HYPOTHESIS = "paper", "open question", "hypothesis"  # the kinds of claim; a hypothesis is a user's
 _DETECTABLE_HALF_WIDTHS = (1.960 + 0.842) / 1.960  # at that level and power, for a normal estimate
 
 
@@ -43,20 +44,42 @@ class Estimate:
 @dataclass(frozen=True)
 class Claim:
     claim: str
-    paper: str
+    paper: str  # what it says; or OPEN or HYPOTHESIS, if no paper makes this claim
     estimate: float = math.nan
     low: float = math.nan
     high: float = math.nan
-    verdict: str = INCONCLUSIVE
+    verdict: str = NOT_MEASURED
     detectable: float = math.nan  # for an inconclusive one: the least effect that these runs would likely show
+    kind: str = PAPER
+    reason: str = ""  # for a verdict that the interval alone does not explain
+    trend: str = ""  # the same measure along a ladder of sizes
+
+    def unless(self, *shortfalls: str) -> Self:
+        """A design that misses a condition decides nothing. An empty shortfall is a condition that is met."""
+        if not (reason := "; ".join(dict.fromkeys(filter(None, shortfalls)))):
+            return self
+        if self.verdict == NOT_MEASURED:
+            return replace(self, reason=self.reason or reason)
+        earlier = [self.reason] if self.verdict == INCONCLUSIVE and self.reason else []
+        return replace(self, verdict=INCONCLUSIVE, reason="; ".join([*earlier, reason]))
+
+
+def _kind(paper: str) -> str:
+    return paper if paper in (OPEN, HYPOTHESIS) else PAPER
+
+
+def not_measured(claim: str, paper: str, reason: str) -> Claim:
+    return Claim(claim, paper, kind=_kind(paper), reason=reason)
 
 
 def decide(claim: str, paper: str, found: Estimate, holds: bool, fails: bool, detectable: float | None = None) -> Claim:
+    if math.isnan(found.estimate):
+        return not_measured(claim, paper, "")
     verdict = CONTRADICTED if fails else SUPPORTED if holds else INCONCLUSIVE
     if detectable is None:
         detectable = _DETECTABLE_HALF_WIDTHS * (found.high - found.low) / 2
     shown = detectable if verdict == INCONCLUSIVE else math.nan
-    return Claim(claim, paper, found.estimate, found.low, found.high, verdict, shown)
+    return Claim(claim, paper, found.estimate, found.low, found.high, verdict, shown, _kind(paper))
 
 
 def within(claim: str, paper: str, found: Estimate, low: float = -math.inf, high: float = math.inf) -> Claim:

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from itertools import combinations
 
@@ -17,7 +17,8 @@ from statsmodels.stats.weightstats import DescrStatsW
 from bytelab.stats.claims import ALPHA, POWER, Claim, Estimate, decide
 
 MIN_SEEDS = 3
-BETTER, SAME, WORSE = -1, 0, 1  # what a claim expects of a loss
+MIN_GROUPS = 4  # for a jackknife
+BETTER, SAME, WORSE, NO_GAIN = "better", "same", "worse", "no gain"  # what a claim expects of a loss
 
 
 @dataclass(frozen=True)
@@ -75,15 +76,52 @@ def paired_effects(losses: pd.DataFrame, baseline: str, margin: float = 0.0) -> 
     return tested_together({arm: losses[arm] - losses[baseline] for arm in losses if arm != baseline}, margin)
 
 
-def judge(claim: str, paper: str, effect: pd.Series, expected: int, margin: float) -> Claim:
-    """`effect` is a row of `tested_together`. An effect shown to be within the margin counts as none."""
-    found = Estimate(effect.estimate, effect.low, effect.high)
+def _outcome(low: float, high: float, expected: str, margin: float) -> tuple[bool, bool]:
+    """Whether an interval bears the expectation out, and whether it rules it out."""
     if expected == SAME:
-        beyond = effect.significant and (effect.low > margin or effect.high < -margin)
-        return decide(claim, paper, found, effect.equivalent, beyond, effect.detectable)
-    agrees = effect.estimate * expected > 0
-    fails = effect.equivalent or (effect.significant and not agrees)
-    return decide(claim, paper, found, effect.significant and agrees, fails, effect.detectable)
+        return -margin < low and high < margin, low >= margin or high <= -margin
+    if expected == NO_GAIN:
+        return low > -margin, high <= -margin
+    if expected == WORSE:
+        low, high = -high, -low
+    return high < 0, high >= 0 and low > -margin
+
+
+def judge(claim: str, paper: str, effect: pd.Series, expected: str, margin: float) -> Claim:
+    """`effect` is a row of `tested_together`. To assert that an effect exists takes Holm's correction too.
+
+    If the row has an interval over source documents, `text_low` to `text_high`, that must give the same verdict.
+    """
+    holds, fails = _outcome(effect.low, effect.high, expected, margin)
+    found = decide(claim, paper, Estimate(effect.estimate, effect.low, effect.high), holds, fails, effect.detectable)
+    if effect.seeds < MIN_SEEDS:
+        return found.unless(f"{effect.seeds:.0f} paired seeds finished, and an interval needs {MIN_SEEDS}")
+    if not (holds or fails):
+        return found
+    is_directed = expected in (BETTER, WORSE)
+    if holds == is_directed and not effect.significant:
+        return replace(found, detectable=effect.detectable).unless(f"after Holm's correction p is {effect.p_holm:.2g}")
+    low, high = effect.get("text_low", math.nan), effect.get("text_high", math.nan)
+    if not math.isnan(low) and _outcome(low, high, expected, margin) != (holds, fails):
+        return found.unless(f"over source documents the interval is {low:.2g} to {high:.2g}")
+    if fails and is_directed and effect.low <= 0 <= effect.high:
+        return replace(found, reason=f"an effect as large as the margin, {margin:g}, is ruled out")
+    return found
+
+
+def mean_over_sources(bits: np.ndarray, sizes: np.ndarray, origins: np.ndarray) -> Estimate:
+    """Bits per byte of some passages, with a jackknife interval over the documents that they were cut from."""
+    sources = np.unique(origins, return_inverse=True)[1]
+    own_bits, own_sizes = np.bincount(sources, bits), np.bincount(sources, sizes)
+    if len(own_sizes) < MIN_GROUPS:
+        return Estimate(bits.sum() / sizes.sum())
+    return _jackknifed(bits.sum() / sizes.sum(), (bits.sum() - own_bits) / (sizes.sum() - own_sizes))
+
+
+def _jackknifed(estimate: float, without_each: np.ndarray) -> Estimate:
+    count = len(without_each)
+    half_width = stats.t.isf(ALPHA / 2, count - 1) * math.sqrt((count - 1) * without_each.var())
+    return Estimate(float(estimate), float(estimate - half_width), float(estimate + half_width))
 
 
 def ratio_of_means(numerators: pd.Series, denominators: pd.Series) -> Estimate:
@@ -114,11 +152,22 @@ def factorial_effects(cells: Mapping[frozenset[str], pd.Series], factors: Sequen
 
 
 def trend(differences: pd.DataFrame) -> Effect:
-    """The mean of per-seed slopes. `differences` has a row per seed and a column per value of x."""
+    """The least-squares slope of the columns' means. `differences` has a row per seed and a column per value of x.
+
+    If every x has the same seeds, each seed gives a slope. Otherwise the means count as independent (Welch).
+    """
     x = differences.columns.to_numpy(float)
     if len(np.unique(x)) < 2:
         return Effect()
-    return mean_effect(differences.to_numpy() @ (x - x.mean()) / ((x - x.mean()) ** 2).sum())
+    weights, counts = (x - x.mean()) / ((x - x.mean()) ** 2).sum(), differences.count().to_numpy()
+    if len(differences.dropna()) == counts.max() or counts.min() < MIN_SEEDS:
+        return mean_effect(differences.to_numpy() @ weights)
+    estimate, variances = differences.mean().to_numpy() @ weights, weights**2 * differences.var().to_numpy() / counts
+    if not (error := math.sqrt(variances.sum())):
+        return Effect(estimate, estimate, estimate, counts.min(), float(estimate == 0), 0.0)
+    student = stats.t(error**4 / (variances**2 / (counts - 1)).sum())
+    half_width, p = error * student.isf(ALPHA / 2), 2 * student.sf(abs(estimate) / error)
+    return Effect(estimate, estimate - half_width, estimate + half_width, counts.min(), p, error)
 
 
 def slope(x: pd.Series, y: pd.Series) -> tuple[Estimate, float]:
@@ -129,3 +178,12 @@ def slope(x: pd.Series, y: pd.Series) -> tuple[Estimate, float]:
     with warnings.catch_warnings(action="ignore"):  # an exact fit divides by zero
         fit = sm.OLS(y[known].to_numpy(float), sm.add_constant(x[known].to_numpy(float))).fit()
         return Estimate(float(fit.params[1]), *map(float, fit.conf_int(ALPHA)[1])), float(fit.rsquared)
+
+
+def slope_over_groups(x: pd.Series, y: pd.Series, groups: pd.Series) -> tuple[Estimate, float]:
+    """The same line, for points that are independent only between groups. The interval leaves out each in turn."""
+    found, r_squared = slope(x, y)
+    without_each = np.array([slope(x[groups != name], y[groups != name])[0].estimate for name in groups.unique()])
+    if len(without_each) < MIN_GROUPS:
+        return Estimate(found.estimate), r_squared
+    return _jackknifed(found.estimate, without_each), r_squared

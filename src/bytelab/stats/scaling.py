@@ -53,6 +53,8 @@ class Fits:
     laws: list[Law]
     optima: list[Optimum]
     missing: list[str]
+    # By family and language, then by budget: draws of the least loss of any rate whose curve is used.
+    least_losses: dict[tuple[str, str], dict[float, np.ndarray]] = field(default_factory=dict)
 
 
 def grouped(values: pd.Series) -> pd.Series:
@@ -103,6 +105,7 @@ def _first_stage(
             size = np.interp(at + x.mean(), x, np.log(curve.parameters.to_numpy()))
             values[:, number] = np.stack([at + x.mean(), size, (a * at + b) * at + c], 1)
         row = {"flops": budget, "compression": curve.compression.iloc[0], "runs": len(x)}
+        row["repeats"] = len(x) - len(np.unique(x))  # runs that differ from another by their seed alone
         row |= {"bracketed": found.open_side is None, "used": used, "needs": found.open_side or ""}
         for name, drawn in zip(("bytes", "parameters", "bpb"), values[:, number].T, strict=True):
             row |= Estimate.of_draws(drawn if name == "bpb" else np.exp(drawn)).columns(name)
@@ -210,9 +213,13 @@ def fit_scaling(runs: pd.DataFrame, draws: int = 400, reach: float = REACH, seed
     """`runs` has family, language, flops, compression, bytes, parameters (which may be NaN) and bpb."""
     rng = np.random.default_rng(seed)
     all_runs, all_curves, found_laws, optima, missing = [], [], [], [], []
+    least_losses = {}
     ordered = runs.sort_values(["flops", "compression", "bytes", "bpb"])  # so that the order of rows changes no draw
     for (family, language), group in ordered.groupby(["family", "language"]):
         group = group.assign(flops=grouped(group.flops), compression=grouped(group.compression))
+        # Seeds of one size read slightly unequal text. Taken apart, two sizes could pass for the points of a parabola.
+        same_size = group.groupby(["flops", "compression", "parameters"]).bytes.transform("mean")
+        group["bytes"] = same_size.fillna(group.bytes)
         curves, values = _first_stage(group, reach, draws, rng)
         all_runs.append(group)
         all_curves.append(curves.assign(family=family, language=language))
@@ -222,12 +229,17 @@ def fit_scaling(runs: pd.DataFrame, draws: int = 400, reach: float = REACH, seed
             ((curves.used & ~curves.bracketed).sum(), f"unbracketed by less than {reach:.0%} in bytes, and kept"),
         ):
             missing += [f"{family}, {language}: {count} of {len(curves)} curves: {what}."] if count else []
+        kept, values = curves[curves.used], values[:, curves.used.to_numpy()]
+        least_losses[family, language] = {
+            flops: values[:, (kept.flops == flops).to_numpy(), 2].min(1) for flops in kept.flops.unique()
+        }
         if group.flops.nunique() < 2:
             missing.append(f"{family}, {language}: the laws need runs at 2 budgets or more; there is 1.")
             continue
-        kept, values = curves[curves.used], values[:, curves.used.to_numpy()]
         constants, lacking = _second_stage(kept, values, rng)
         ranges = [(float(group[name].min()), float(group[name].max())) for name in ("flops", "compression")]
         found_laws.append(Law(family, language, constants, ranges[0], ranges[1], lacking, _held_out(kept, values, rng)))
         missing += [f"{family}, {language}: {line}" for line in lacking]
-    return Fits(pd.concat(all_runs), pd.concat(all_curves, ignore_index=True), found_laws, optima, missing)
+    return Fits(
+        pd.concat(all_runs), pd.concat(all_curves, ignore_index=True), found_laws, optima, missing, least_losses
+    )

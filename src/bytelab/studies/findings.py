@@ -1,6 +1,7 @@
 """What every study's analysis reads and returns."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,6 +58,7 @@ def _run_row(result: Result) -> dict[str, Any]:
         "seed": spec["seed"],
         "width": spec["model"]["width"],
         "layers": spec["model"]["layers"],
+        "optimizer": spec["optimizer"].get("name", "adamw"),
         "learning_rate": spec["optimizer"]["learning_rate"],
         "flops": spec["budget_flops"] or record["flops"],
         "flops_reached": record["flops"],
@@ -117,3 +119,10 @@ def rounded(value: float) -> str:
 
 def span(values: pd.Series) -> str:
     return " to ".join(dict.fromkeys([rounded(values.min()), rounded(values.max())]))
+
+
+def along(values: Mapping[str, float], what: str) -> str:
+    """A measure on each rung of a ladder, in words; nothing if there is no ladder."""
+    known = {rung: value for rung, value in values.items() if math.isfinite(value)}
+    listed = ", ".join(f"{value:.4f} at {rung}" for rung, value in known.items())
+    return f"by {what}: {listed}" if len(known) > 1 else ""

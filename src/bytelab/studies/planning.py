@@ -10,7 +10,7 @@ from typing import Any
 
 from bytelab.config.identity import Spec
 from bytelab.config.parts import builder_part, method_part, own_method, supports
-from bytelab.config.schema import Config, Models, Resource, SmallModel
+from bytelab.config.schema import Config, Models, Resource, SmallModel, Training
 from bytelab.config.specs import (
     BYTE_VALUES,
     CorpusSpec,
@@ -19,18 +19,21 @@ from bytelab.config.specs import (
     LocalFile,
     ModelSpec,
     Optimizer,
+    OriginSpec,
+    Part,
     RunSpec,
     SegmentationSpec,
     VocabularySpec,
 )
 from bytelab.errors import UserError, unknown
 from bytelab.model.counts import shape_of
-from bytelab.model.ladder import model_at
+from bytelab.model.ladder import model_of
 from bytelab.model.placement import place
 from bytelab.store import Store
 from bytelab.studies import sources
 
 GUESSED_SUBWORD_BYTES = 3.5
+GUESSED_PUBLISHED_SIZE = 100_000
 
 
 @dataclass(frozen=True)
@@ -73,21 +76,58 @@ class Planner:
         fields = {key: options.pop(key) for key in ("sample_bytes", "entropies") if key in options}
         return VocabularySpec(builder_part(builder, where, **options), corpus, size, **fields)
 
+    def published(self, source: str, where: str) -> VocabularySpec:
+        is_file = Path(source).exists() or source.lower().endswith((".json", ".model"))
+        file = self.resource(Resource(file=source), where) if is_file else DownloadSpec("tokenizer", source)
+        return VocabularySpec(Part("published"), published=file)
+
+    def symbols(self, tokens: SegmentationSpec | None) -> int:
+        """A published vocabulary's size is a guess until it is fetched, so a plan must build it in an earlier round."""
+        if not (tokens and tokens.vocabulary):
+            return BYTE_VALUES
+        return tokens.vocabulary.size or (self.store.record(tokens.vocabulary) or {}).get(
+            "size", GUESSED_PUBLISHED_SIZE
+        )
+
+    def origins(self, name: str) -> Entry:
+        """An analysis needs it in order to resample the test text's source documents."""
+        return Entry(OriginSpec(self.corpora[name]), {"role": "origins", "corpus": name})
+
     def subwords(
         self, corpus: CorpusSpec, vocabulary: VocabularySpec, method: str | None, where: str
     ) -> SegmentationSpec:
         builder = vocabulary.builder.name
         part = None if method in (None, own_method(builder)) else method_part(method or "", where)
-        if part and not supports(builder, part.name):
+        if vocabulary.published:  # what it supports is unknown until it is fetched
+            part = method_part(method, where) if method else None
+        elif part and not supports(builder, part.name):
             raise UserError(f"{where}: a {builder} vocabulary cannot be split by {method}. Try {own_method(builder)}.")
         return SegmentationSpec(corpus, "vocabulary", vocabulary, part)
 
-    def run(self, corpus: CorpusSpec, model: ModelSpec, learning_rate: float, **fields: Any) -> RunSpec:
-        training = self.config.training
+    def run(
+        self,
+        corpus: CorpusSpec,
+        model: ModelSpec,
+        learning_rate: float,
+        training: Training | None = None,
+        **fields: Any,
+    ) -> RunSpec:
+        training = training or self.config.training
+        optimizer = Optimizer(
+            learning_rate,
+            training.weight_decay,
+            training.warmup_share,
+            training.decay_share,
+            name=training.optimizer,
+            betas=training.betas,
+            momentum=training.momentum if training.optimizer == "muon" else Optimizer.momentum,
+            schedule=training.schedule,
+            embedding_rate_factor=training.embedding_rate_factor,
+        )
         return RunSpec(
             corpus,
-            model,
-            Optimizer(learning_rate, training.weight_decay, training.warmup_share, training.decay_share),
+            replace(model, rope_base=training.rope_base),
+            optimizer,
             eval_bytes=training.eval_bytes,
             precision=training.precision or ("bf16" if training.device == "cuda" else "fp32"),
             curve_points=training.curve_points,
@@ -99,13 +139,19 @@ class Planner:
         return replace(run, placement=place(run, shape_of(run, rate), self.config.training, self.config.cluster))
 
     def small_run(
-        self, corpus: CorpusSpec, small: SmallModel, seed: int = 0, tokens: SegmentationSpec | None = None
+        self,
+        corpus: CorpusSpec,
+        small: SmallModel,
+        seed: int = 0,
+        tokens: SegmentationSpec | None = None,
+        training: Training | None = None,
     ) -> RunSpec:
         """A byte model, or with `tokens` the same trunk for the same steps over those."""
-        symbols = tokens.vocabulary.size if tokens and tokens.vocabulary else BYTE_VALUES
-        model = model_at(small.scale, self.config.training.width_per_scale, symbols)
+        model = model_of(small, self.config.training.width_per_scale, self.symbols(tokens))
         shapes = {"context_bytes": small.context_bytes, "batch_rows": small.batch_rows, "steps": small.steps}
-        return self.placed(self.run(corpus, model, small.learning_rate, seed=seed, segmentation=tokens, **shapes))
+        return self.placed(
+            self.run(corpus, model, small.learning_rate, training, seed=seed, segmentation=tokens, **shapes)
+        )
 
     def subword_runs(self, tokens: SegmentationSpec, models: Models, labels: dict[str, Any]) -> Round:
         return [

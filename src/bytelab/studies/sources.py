@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from bytelab.config.identity import digest
-from bytelab.config.schema import Corpus, Dataset, Resource
+from bytelab.config.schema import Corpus, Dataset, Git, Resource
 from bytelab.config.specs import CorpusSpec, DownloadSpec, LocalFile, Reading
 from bytelab.errors import UserError, unknown
 from bytelab.files import sha256_of, write_if_changed
@@ -84,6 +84,10 @@ def _dataset(dataset: Dataset, column: str, where: str, cache: Path) -> Download
     )
 
 
+def _git(git: Git) -> DownloadSpec:
+    return DownloadSpec("git", revision_pin=git.commit, globs=tuple(sorted(git.files)), location=git.url)
+
+
 def corpus_spec(corpus: Corpus, where: str, cache: Path) -> CorpusSpec:
     download = member = None
     if corpus.wikipedia:
@@ -95,6 +99,8 @@ def corpus_spec(corpus: Corpus, where: str, cache: Path) -> CorpusSpec:
         download = _url(corpus.url, corpus.sha256, f"{where}.url")
     elif corpus.dataset:
         download = _dataset(corpus.dataset, corpus.column, where, cache)
+    elif corpus.git:
+        download = _git(corpus.git)
     names = {name for pattern in corpus.files for name in matching_files(pattern, f"{where}.files")}
     files = [local_file(name, f"{where}.files", cache) for name in sorted(names)]
     return CorpusSpec(
@@ -106,10 +112,13 @@ def corpus_spec(corpus: Corpus, where: str, cache: Path) -> CorpusSpec:
         held_out_share=corpus.held_out_share,
         max_held_out_bytes=corpus.max_held_out_bytes,
         document_bytes=corpus.document_bytes,
+        held_out_documents=corpus.held_out_documents,
     )
 
 
 def resource_spec(resource: Resource, where: str, cache: Path) -> LocalFile | DownloadSpec:
     if resource.file:
         return local_file(resource.file, where, cache)
+    if resource.git:
+        return _git(resource.git)
     return _url(resource.url or "", resource.sha256, where)

@@ -61,17 +61,16 @@ class Source:
 
     def _flags(self, segmentation: Segmentation, index: np.ndarray, opens_document: np.ndarray) -> Arrays:
         starts, ids = segmentation.starts, segmentation.ids
-        piece = np.searchsorted(starts, index, "right") - 1
-        begins = starts[piece] == index
-        following = np.where(piece + 1 < len(starts), starts.take(piece + 1, mode="clip"), len(self.text.data))
+        # A published tokenizer can start several pieces at one byte, so each side has its own search.
+        coming, after = np.searchsorted(starts, index), np.searchsorted(starts, index, "right")
+        begins = after > coming
+        following = np.where(after < len(starts), starts.take(after, mode="clip"), len(self.text.data))
         return {
-            "input_starts": (starts[piece - begins] == index - 1) & ~opens_document,
+            "input_starts": (starts[coming - 1] == index - 1) & ~opens_document,
             "input_ends": begins,
             "target_starts": begins,
             "target_ends": following == index + 1,
-            "next_ids": np.zeros_like(index)
-            if ids is None
-            else ids.take(piece + ~begins, mode="clip").astype(np.int64),
+            "next_ids": np.zeros_like(index) if ids is None else ids.take(coming, mode="clip").astype(np.int64),
         }
 
 

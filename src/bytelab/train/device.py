@@ -46,8 +46,8 @@ class Device:
 
     @property
     def resident_positions(self) -> int:
-        """How much text is moved to the device at once."""
-        return 1 << 25 if self.is_gpu else 1 << 18
+        """How much text is moved to the device at once. The host prepares more while a GPU works through it."""
+        return 1 << 22 if self.is_gpu else 1 << 18
 
     def autocast(self) -> AbstractContextManager[Any]:
         kind = "cuda" if self.is_gpu else "cpu"
@@ -56,21 +56,13 @@ class Device:
     def tensors(self, arrays: Arrays) -> dict[str, Tensor]:
         return {name: torch.from_numpy(values).to(self.name) for name, values in arrays.items()}
 
-    def compiled(self, loss: Callable[..., Tensor], graphs: bool) -> Callable[..., Tensor]:
-        """On a GPU, compiled and replayed as CUDA graphs. A CPU has `model.cpu`, which is faster and needs no wait."""
+    def compiled(self, loss: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        """Only on a GPU. A CPU has `model.cpu`, which is faster and needs no wait."""
         if not self.is_gpu:
             return loss
         # Past its limit, dynamo would run later shapes eagerly, and a result would depend on the runs before it.
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 4096
-        if not graphs:  # a replay would overwrite gradients that are still being accumulated
-            return torch.compile(loss, dynamic=False)
-        graphed = torch.compile(loss, mode="reduce-overhead", dynamic=False)
-
-        def step(*arguments: Any) -> Tensor:
-            torch.compiler.cudagraph_mark_step_begin()
-            return graphed(*arguments)
-
-        return step
+        return torch.compile(loss, dynamic=False)
 
     def seed(self, seed: int) -> None:
         """Cheaper than torch.manual_seed, which a step cannot afford."""

@@ -62,8 +62,9 @@ class Learner(nn.Module):
             hooks = create(each.part)
             leaking = leaks(hooks, each)
             vocabulary = each.boundaries and each.boundaries.vocabulary
+            subwords = (vocabulary.size or each.published_size) if vocabulary else 0
             pays = leaking and hooks.can_pay and each.until >= 1 and not hooks.training_only
-            sizes = Sizes(self.model.embedding.embedding_dim, vocabulary.size if vocabulary else 0, pays)
+            sizes = Sizes(self.model.embedding.embedding_dim, subwords, pays)
             attached.append(Attached(number, hooks, sizes, leaking))
             weights = nn.ParameterDict()
             for name, weight in hooks.weights(sizes).items():

@@ -81,11 +81,12 @@ def _overflow_share(trainer: Trainer, source: Source) -> float:
 
 
 def _results(trainer: Trainer, test: Source) -> Record:
-    """A run has diverged if its loss is not finite, or is worse than a uniform guess among the bytes."""
+    """A run has diverged if its loss is not finite, or is worse than a uniform guess among its own outputs."""
     spec, active = trainer.spec, trainer.final_active
     if not trainer.progress.diverged:
         tuned, tested = (trainer.evaluate(source, spec.eval_bytes, active) for source in (trainer.tune, test))
-        if math.isfinite(tested.raw_bpb + (tested.bpb or 0)) and tuned.raw_bpb <= 8:
+        uniform_bits = trainer.tune.offsets[len(tuned.sizes)] * math.log2(spec.model.outputs)
+        if math.isfinite(tested.raw_bpb + (tested.bpb or 0)) and tuned.raw_bits.sum() <= uniform_bits:
             documents = {"bytes": tested.sizes.tolist(), "raw_bits": tested.raw_bits.round(3).tolist()}
             if tested.flag_bits.any():
                 documents["flag_bits"] = tested.flag_bits.round(3).tolist()

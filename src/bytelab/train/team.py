@@ -22,6 +22,19 @@ def local(tensor: Any) -> Tensor:
     return tensor.to_local() if is_shard(tensor) else tensor
 
 
+def whole(tensor: Any) -> Tensor:
+    return tensor.full_tensor() if is_shard(tensor) else tensor
+
+
+def shard_like(value: Tensor, like: Any) -> Tensor:
+    """A whole tensor that every process has, laid out as `like` is."""
+    if not is_shard(like):
+        return value
+    from torch.distributed.tensor import distribute_tensor
+
+    return distribute_tensor(value, like.device_mesh, like.placements, src_data_rank=None)
+
+
 class Team:
     def __init__(self, sharded: bool = False) -> None:
         joined = distributed.is_available() and distributed.is_initialized()
@@ -59,13 +72,13 @@ class Team:
         """The norm of the team's mean gradient. Under FSDP2 this also averages what is not sharded."""
         if not self.sharded:
             return get_total_norm(gradients, foreach=True)
-        whole = [gradient for gradient in gradients if not is_shard(gradient)]
+        replicas = [gradient for gradient in gradients if not is_shard(gradient)]
         shards = get_total_norm([local(gradient) for gradient in gradients if is_shard(gradient)]).square()
-        for tensor in (*whole, shards):
+        for tensor in (*replicas, shards):
             distributed.all_reduce(tensor)
-        for gradient in whole:
+        for gradient in replicas:
             gradient /= self.size
-        return (shards + get_total_norm(whole).square()).sqrt()
+        return (shards + get_total_norm(replicas).square()).sqrt()
 
     def total(self, values: Any) -> Any:
         """The sum over the team of a number or an array. It goes through the host, so no device waits."""
@@ -79,17 +92,12 @@ class Team:
         """Whole tensors on the first process's host, so that any number of processes can read them back."""
         result = {}
         for name, tensor in tensors.items():
-            whole = tensor.full_tensor() if is_shard(tensor) else tensor
+            value = whole(tensor)
             if self.rank == 0:
-                result[name] = whole.detach().cpu()
+                result[name] = value.detach().cpu()
         return result
 
     @torch.no_grad()
     def fill(self, tensors: Mapping[str, Any], saved: Mapping[str, Tensor]) -> None:
         for name, tensor in tensors.items():
-            value = saved[name].to(tensor.device)
-            if is_shard(tensor):
-                from torch.distributed.tensor import distribute_tensor
-
-                value = distribute_tensor(value, tensor.device_mesh, tensor.placements)
-            tensor.copy_(value)
+            tensor.copy_(shard_like(saved[name].to(tensor.device), tensor))

@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,8 +16,9 @@ from bytelab.model.counts import PASSES, Shape, last_step
 from bytelab.train.data import Lanes, Source
 from bytelab.train.device import Device
 from bytelab.train.evaluation import Losses, evaluate
+from bytelab.train.graphs import Replayed
 from bytelab.train.learner import Active, Learner, bytes_per_position
-from bytelab.train.optimizer import AdamW
+from bytelab.train.optimizer import Optimizers
 from bytelab.train.schedule import learning_rate
 from bytelab.train.team import Team
 
@@ -43,8 +45,9 @@ class Trainer:
         self.learner, self.team, self.progress = Learner(spec, shape.slots), Team(spec.placement.sharded), Progress()
         self.loss = torch.zeros((), device=device.name)
         self._spread = self.team.spread(self.learner, device.name)
-        self.optimizer = AdamW(self.learner, spec.optimizer.weight_decay, self.team)
-        self._loss_of = device.compiled(self._spread, graphs=self.team.size == 1 and not spec.placement.micro_rows)
+        self.optimizer = Optimizers(self.learner, spec.optimizer, self.team)
+        self._loss_of = device.compiled(self._spread) if spec.placement.compiled else self._spread
+        self._phase: tuple[Active, Callable[[dict[str, Tensor]], None]] | None = None
         self._ends = {
             each: last_step(spec.interventions[each.number].until, shape.steps) for each in self.learner.attached
         }
@@ -58,10 +61,19 @@ class Trainer:
 
     def update(self, tensors: dict[str, Tensor], active: Active) -> None:
         """One step. Nothing here waits for the device."""
-        spec, step, rows = self.spec, self.progress.step, len(tensors["inputs"])
-        size = spec.placement.micro_rows or rows
+        spec, step = self.spec, self.progress.step
         # For interventions that draw random numbers. A seed per step leaves no state to save.
         self.device.seed(hash((spec.seed, step, self.team.rank)) % 2**32)
+        self.optimizer.set_rate(learning_rate(spec.optimizer, step, self.shape.steps))
+        if self._phase is None or self._phase[0] != active:
+            descend = partial(self._descend, active)
+            replays = self.device.is_gpu and spec.placement.compiled and self.team.size == 1
+            self._phase = active, Replayed(descend) if replays else descend
+        self._phase[1](tensors)
+
+    def _descend(self, active: Active, tensors: dict[str, Tensor]) -> None:
+        rows = len(tensors["inputs"])
+        size = self.spec.placement.micro_rows or rows
         for first in range(0, rows, size):
             part = {name: values[first : first + size] for name, values in tensors.items()}
             with self.team.accumulating(self._spread) if first + size < rows else nullcontext():
@@ -69,7 +81,7 @@ class Trainer:
                     loss = self._loss_of(part, active)
                 self.loss.copy_(loss.detach())
                 (loss if size >= rows else loss * len(part["inputs"]) / rows).backward()
-        self.optimizer.step(learning_rate(spec.optimizer, step, self.shape.steps))
+        self.optimizer.step()
 
     def steps(self) -> Iterator[None]:
         """Train to the end, or until the loss is not finite. After each step the state can be saved."""
@@ -113,6 +125,7 @@ class Trainer:
 
     def _add_point(self, active: Active) -> None:
         progress = self.progress
+        active = tuple(each for each in active if self.spec.interventions[each.number].in_curves)
         losses = self.evaluate(self.tune, max(1, self.spec.eval_bytes // CURVE_SHARE), active)
         progress.diverged = not math.isfinite(losses.raw_bpb + (losses.bpb or 0))
         if not progress.diverged:

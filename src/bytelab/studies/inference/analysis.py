@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from bytelab.config.schema import Config, Inference
-from bytelab.stats.claims import Estimate, within
-from bytelab.stats.effects import slope
+from bytelab.stats.effects import slope_over_groups
 from bytelab.studies.findings import Findings, Result, built, rounded, runs_table
-from bytelab.studies.inference.claims import paper_claims
+from bytelab.studies.held_out import HeldOut
+from bytelab.studies.inference.claims import paper_claims, renyi_claim
 
 PAPER_SCALE = "English, MiniPile, seven morphological resources"
 HEADLINE = (
@@ -36,6 +36,7 @@ def _scores(results: list[Result]) -> pd.DataFrame:
     ]
     columns = [*_KEYS, "language", "own", "published", "score", "estimate", "low", "high"]
     table = pd.DataFrame(rows, columns=columns).astype({"estimate": float, "low": float, "high": float})
+    table["score"] = table.score.astype(str)
     return table.drop_duplicates([*_KEYS, "score"])
 
 
@@ -54,8 +55,9 @@ def _prediction(results: list[Result], scores: pd.DataFrame) -> tuple[pd.DataFra
     points = losses.merge(scores[scores.score.isin(HEADLINE)][[*_KEYS, "score", "estimate"]], on=_KEYS)
     lines = []
     for name, rows in points.groupby("score", sort=False):
-        found, r_squared = slope(rows.estimate / rows.estimate.std(), rows.bpb)
-        lines.append({"score": name, **vars(found), "r_squared": r_squared, "tokenizers": len(rows)})
+        found, r_squared = slope_over_groups(rows.estimate / rows.estimate.std(), rows.bpb, rows.builder)
+        counts = {"tokenizers": len(rows), "vocabularies": rows.builder.nunique()}
+        lines.append({"score": name, **vars(found), "r_squared": r_squared, **counts})
     return points, pd.DataFrame(lines)
 
 
@@ -65,23 +67,24 @@ def analyse(results: list[Result], config: Config) -> Findings:
     home, size, scores = settings.corpora[0], max(settings.sizes), _scores(results)
     sizes = {labels["corpus"]: record["splits"]["train"]["bytes"] for labels, record in built(results, "corpus")}
     text = rounded(min(sizes.get(home, np.nan), settings.sample_bytes))
-    findings = Findings(f"{home}, {size:,} tokens learned from {text}B", PAPER_SCALE)
-    findings.claims = paper_claims(
-        {
-            (labels["builder"], labels["method"]): {name: np.array(d, float) for name, d in record["draws"].items()}
-            for labels, record in built(results, "score")
-            if (labels["corpus"], record["size"], labels["published"]) == (home, size, False)
-        }
-    )
+    held_out = HeldOut.of(results, home)
+    findings = Findings(f"{home}, {size:,} tokens learned from {text}B, {held_out}", PAPER_SCALE)
+    records = {
+        (record["size"], labels["builder"], labels["method"]): record
+        for labels, record in built(results, "score")
+        if labels["corpus"] == home and not labels["published"]
+    }
     points, lines = _prediction(results, scores)
-    if len(lines):
-        renyi = Estimate(*lines.set_index("score").loc["renyi_efficiency", ["estimate", "low", "high"]])
-        claim = "Higher Rényi efficiency predicts a lower loss (bits per byte per standard deviation)"
-        findings.claims.append(within(claim, "not tested there", renyi, high=0))
+    modelled = HeldOut.of(results, (settings.models and settings.models.corpus) or home, config.training.eval_bytes)
+    findings.claims = [
+        *paper_claims(records, settings.sizes, held_out),
+        renyi_claim(lines, runs_table(results), modelled),
+    ]
     languages = dict.fromkeys(config.corpora[name].language for name in settings.corpora)
     for key, how in _HOW_TO_GET.items():
-        if lacking := [language for language in languages if not getattr(settings, key).get(language)]:
-            what = "Morphology" if key == "morphology" else "Cognition"
+        what = "Morphology" if key == "morphology" else "Cognition"
+        measured = set(scores[scores.score.str.startswith(what.lower())].language)
+        if lacking := [language for language in languages if language not in measured]:
             findings.notes.append(
                 f"{what} is not measured for {', '.join(lacking)}. {how}; docs/inference.md has the links."
             )
@@ -100,6 +103,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
     findings.shown = {
         "benchmark": f"The paper's table, for {home}. Intervals, other sizes and other corpora are in scores.csv.",
         "regression": "Loss regressed on each score over the tokenizers: the slope in bits per byte per standard "
-        "deviation, with its 95% interval. Tokenizers that share a vocabulary are not independent, so it is a guide.",
+        "deviation, with its 95% interval. Tokenizers that share a vocabulary are not independent, so the interval "
+        "is over vocabularies.",
     }
     return findings

@@ -2,21 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import product
-from pathlib import Path
 
 from bytelab.config.parts import label, method_part, own_method, supports
-from bytelab.config.schema import Inference, Resource
-from bytelab.config.specs import DownloadSpec, Part, ScoreSpec, VocabularySpec
+from bytelab.config.schema import Inference
+from bytelab.config.specs import OriginSpec, Part, ScoreSpec, VocabularySpec
 from bytelab.errors import UserError
 from bytelab.studies.planning import Entry, Planner, Round
 
 WHERE = "studies.inference"
-
-
-def _published(source: str, planner: Planner, where: str) -> VocabularySpec:
-    is_file = Path(source).exists() or source.lower().endswith((".json", ".model"))
-    file = planner.resource(Resource(file=source), where) if is_file else DownloadSpec("tokenizer", source)
-    return VocabularySpec(Part("published"), published=file)
 
 
 def _methods(builder: str, listed: list[str], where: str) -> Iterator[tuple[str, Part | None]]:
@@ -32,21 +25,24 @@ def _scores(settings: Inference, planner: Planner, name: str) -> Round:
     morphology = tuple(
         (title, planner.resource(resource, f"{WHERE}.morphology.{language}.{title}"))
         for title, resource in settings.morphology.get(language, {}).items()
+        if not resource.is_absent
     )
     decisions = settings.lexical_decision.get(language)
-    lexical = planner.resource(decisions, f"{WHERE}.lexical_decision.{language}") if decisions else None
-    entries = []
+    lexical = None
+    if decisions and not decisions.is_absent:
+        lexical = planner.resource(decisions, f"{WHERE}.lexical_decision.{language}")
+    entries = [planner.origins(name)]
 
     def add(vocabulary: VocabularySpec, part: Part | None, **labels: object) -> None:
         labels = {"role": "score", "corpus": name, "language": language, **labels, "own": part is None}
-        entries.append(Entry(ScoreSpec(corpus, vocabulary, part, morphology, lexical), labels))
+        entries.append(Entry(ScoreSpec(corpus, vocabulary, part, morphology, lexical, OriginSpec(corpus)), labels))
 
     for size, builder in product(settings.sizes, settings.builders):
         vocabulary = planner.vocabulary(corpus, builder, size, f"{WHERE}.builders", sample_bytes=settings.sample_bytes)
         for method, part in _methods(builder, settings.methods, f"{WHERE}.methods"):
             add(vocabulary, part, builder=label(builder), method=label(method), published=False)
     for title, source in settings.published.items():
-        vocabulary = _published(source, planner, f"{WHERE}.published.{title}")
+        vocabulary = planner.published(source, f"{WHERE}.published.{title}")
         add(vocabulary, None, builder=title, method=None, published=True)
         # What else it supports is unknown until it is fetched.
         for method in (method for method in settings.methods if supports("published", method)):

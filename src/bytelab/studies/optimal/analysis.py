@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from bytelab.config.schema import Config, Optimal
-from bytelab.intrinsic.resampling import ratio, weights
-from bytelab.stats.claims import Claim, Estimate, within
-from bytelab.stats.effects import BETTER, judge, paired_effects
+from bytelab.intrinsic.resampling import ratio, weights, widened
+from bytelab.stats.claims import Estimate
 from bytelab.studies.findings import Findings, Result, built, rounded, runs_table
+from bytelab.studies.held_out import HeldOut, compare
+from bytelab.studies.optimal.claims import compression_claims, model_claim
 
 PAPER_SCALE = "512 tokens proved optimal for one novel (Nichol 2026)"
-OPEN = "open question"
 _TEXTS = {
     "held-out text": ("held_out", "all"),
     "rare words": ("held_out", "rare"),
@@ -29,7 +29,7 @@ def _excess(results: list[Result], bounds: pd.DataFrame) -> pd.DataFrame:
 
 
 def _generalization(results: list[Result]) -> pd.DataFrame:
-    """Each builder's tokens relative to BPE's, both split by least-tokens, paired over groups of documents."""
+    """Each builder's tokens relative to BPE's, both split by least-tokens, paired over groups of source documents."""
     records = {(labels["size"], labels["builder"]): record for labels, record in built(results, "compression")}
     rows = []
     for (size, builder), record in records.items():
@@ -40,38 +40,9 @@ def _generalization(results: list[Result]) -> pd.DataFrame:
             if key in record:
                 ours, theirs = np.array(record[key][words]), np.array(bpe[key][words])
                 w = weights(len(ours))
-                found[text] = Estimate.of_draws(ratio(w @ ours, w @ theirs) - 1)
+                found[text] = Estimate.of_draws(widened(ratio(w @ ours, w @ theirs) - 1, len(ours)))
         rows += [{"builder": builder, "size": size, "text": text, **vars(value)} for text, value in found.items()]
     return pd.DataFrame(rows, columns=["builder", "size", "text", "estimate", "low", "high"])
-
-
-def _claims(excess: pd.DataFrame, generalization: pd.DataFrame, size: int) -> list[Claim]:
-    largest = excess[excess["size"] == size].set_index("builder")
-    if "optimal" not in largest.index:
-        return []
-    best = largest.loc["optimal"]
-    worst_gap = excess[excess.builder == "optimal"].excess.max()
-    near = within(
-        "The vocabularies found are within 1% of their bounds (worst size)",
-        "about 1% (ConvexTok)",
-        Estimate.exact(worst_gap),
-        high=0.01,
-    )
-    claims = [near]
-    for builder, name in (("bpe", "BPE"), ("greedtok", "GreedTok")):
-        if builder in largest.index:
-            lead = Estimate.exact(largest.tokens[builder] / best.tokens - 1)
-            claims.append(
-                within(f"At the largest size the optimum still leads {name} (its extra tokens)", OPEN, lead, low=0)
-            )
-    rows = generalization[(generalization.builder == "optimal") & (generalization["size"] == size)]
-    for row in rows[rows.text != "training text"].itertuples():
-        claim = f"Its lead over BPE holds on {row.text} (change in tokens)"
-        claims.append(within(claim, OPEN, Estimate(row.estimate, row.low, row.high), high=0))
-    if "bpe" in largest.index:
-        more = Estimate.exact(best.whole_word_share - largest.whole_word_share["bpe"])
-        claims.append(within("It holds more whole words than BPE (difference in share)", OPEN, more, low=0))
-    return claims
 
 
 def analyse(results: list[Result], config: Config) -> Findings:
@@ -82,10 +53,11 @@ def analyse(results: list[Result], config: Config) -> Findings:
     excess, generalization = _excess(results, bounds), _generalization(results)
     sizes = {labels["corpus"]: record["splits"]["train"]["bytes"] for labels, record in built(results, "corpus")}
     text = rounded(min(sizes.get(settings.corpus, np.nan), settings.sample_bytes))
-    findings = Findings(
-        f"{settings.corpus}, {text}B, {min(settings.sizes):,} to {max(settings.sizes):,} tokens", PAPER_SCALE
-    )
-    findings.claims = _claims(excess, generalization, max(settings.sizes))
+    held_out = HeldOut.of(results, settings.corpus)
+    other = HeldOut.of(results, settings.other_domain) if settings.other_domain else None
+    tokens = f"{min(settings.sizes):,} to {max(settings.sizes):,} tokens"
+    findings = Findings(f"{settings.corpus}, {text}B, {tokens}, {held_out}", PAPER_SCALE)
+    findings.claims = compression_claims(excess, generalization, settings.sizes, held_out, other)
     findings.tables = {
         "bounds": bounds.dropna(axis="columns", how="all"),
         "excess": excess,
@@ -99,11 +71,10 @@ def analyse(results: list[Result], config: Config) -> Findings:
         )
     if not settings.other_domain:
         findings.notes.append("Another domain is not measured. Name a second corpus in `studies.optimal.other_domain`.")
-    runs = runs_table(results)
+    runs, scored = runs_table(results), HeldOut.of(results, settings.corpus, config.training.eval_bytes)
+    effects = None
     if len(models := runs[runs.role == "model"]):
-        losses = models.pivot(index="seed", columns="builder", values="bpb")[models.builder.unique()]
-        effects = paired_effects(losses, "bpe", config.margin)
-        claim = "The optimal vocabulary trains a better model than BPE at equal FLOPs"
-        findings.claims.append(judge(claim, OPEN, effects.loc["optimal"], BETTER, config.margin))
-        findings.tables["models"] = effects.assign(bpb=losses.mean()).rename_axis("builder").reset_index()
+        effects = compare(models.assign(arm=models.builder), "bpe", "bpb", scored, config.margin)
+        findings.tables["models"] = effects.rename_axis("builder").reset_index()
+    findings.claims.append(model_claim(effects, config.margin))
     return findings

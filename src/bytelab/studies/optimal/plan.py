@@ -4,7 +4,7 @@ from itertools import product
 
 from bytelab.config.parts import label
 from bytelab.config.schema import Optimal
-from bytelab.config.specs import CompressionSpec
+from bytelab.config.specs import CompressionSpec, OriginSpec
 from bytelab.errors import UserError
 from bytelab.studies.planning import Entry, Planner, Round
 
@@ -22,11 +22,13 @@ def plan(settings: Optimal, planner: Planner) -> list[Round]:
         "entropy": {"entropies": entropies},
     }
     entries = [Entry(entropies.run, {"role": "entropy model"})] if entropies else []
+    entries += [planner.origins(name) for name in dict.fromkeys([settings.corpus, settings.other_domain]) if name]
+    origins = tuple(OriginSpec(each) for each in (corpus, other) if each)
     for size, builder in product(settings.sizes, dict.fromkeys(["optimal", "bpe", *settings.builders])):
         own = {"sample_bytes": settings.sample_bytes, **options.get(builder, {})}
         vocabulary = planner.vocabulary(corpus, builder, size, f"{WHERE}.builders", **own)
         labels = {"corpus": settings.corpus, "builder": label(builder), "size": size}
-        entries.append(Entry(CompressionSpec(vocabulary, other, entropies), {"role": "compression", **labels}))
+        entries.append(Entry(CompressionSpec(vocabulary, other, entropies, origins), {"role": "compression", **labels}))
         if builder == "optimal":
             entries.append(Entry(vocabulary, {"role": "bound", **labels}))
         if settings.models and size == settings.models.size:

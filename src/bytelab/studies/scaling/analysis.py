@@ -5,9 +5,11 @@ import math
 import pandas as pd
 
 from bytelab.config.schema import Config, Scaling
+from bytelab.stats.claims import Estimate
 from bytelab.stats.scaling import CONSTANTS, Fits, fit_scaling
 from bytelab.studies.findings import Findings, Result, built, runs_table, span
-from bytelab.studies.scaling.claims import law_claims, parity_claims
+from bytelab.studies.held_out import HeldOut
+from bytelab.studies.scaling.claims import Design, law_claims, parity_claims
 from bytelab.studies.scaling.plan import DOUBLED
 
 PAPER_SCALE = "1,308 runs of 25M to 6.4B parameters, at 5e18 to 2e21 FLOPs"
@@ -41,6 +43,20 @@ def _languages(results: list[Result], optima: pd.DataFrame, budget: float, home:
     return rows.assign(parity=rows.language.map(parities))
 
 
+def _against_plain(fits: Fits, plain: Fits | None, home: str) -> pd.DataFrame:
+    """At each budget, the best loss of a latent model less that of a plain byte model.
+
+    Each replicate picks its own best rate, so that the interval allows for the choice.
+    """
+    rows = []
+    for flops, theirs in plain.least_losses.get(("byte", home), {}).items() if plain else ():
+        if (ours := fits.least_losses.get(("latent", home), {}).get(flops)) is not None:
+            rows.append(
+                {"flops": flops, "latent": ours[0], "plain": theirs[0], **vars(Estimate.of_draws(ours - theirs))}
+            )
+    return pd.DataFrame(rows)
+
+
 def _accounts(runs: pd.DataFrame) -> pd.DataFrame:
     """Where the FLOPs went, and how near each grid came to its nominal values."""
     shares = runs.assign(
@@ -65,13 +81,18 @@ def analyse(results: list[Result], config: Config) -> Findings:
     home = config.corpora[settings.corpus].language
     runs = runs_table(results)
     runs = runs[(runs.role == "grid") & (runs.status == "done")]
-    if runs.empty:
-        return Findings("no finished run", PAPER_SCALE)
-    fits = fit_scaling(runs, settings.bootstrap)
+    held_out, is_plain = HeldOut.of(results, settings.corpus, config.training.eval_bytes), runs.family == "byte"
+    if is_plain.all():
+        nothing = Design(Fits(runs, pd.DataFrame(), [], [], []), home, pd.DataFrame(), [])
+        return Findings("no finished run", PAPER_SCALE, claims=[*law_claims(nothing), *parity_claims(nothing, None)])
+    fits = fit_scaling(runs[~is_plain], settings.bootstrap)
+    plain = fit_scaling(runs[is_plain], settings.bootstrap, seed=1) if is_plain.any() else None
+    against_plain = _against_plain(fits, plain, home)
     budgets = " to ".join(
         dict.fromkeys(f"{value:.3g}".replace("+", "") for value in (runs.flops.min(), runs.flops.max()))
     )
-    findings = Findings(f"{len(runs)} runs of {span(runs.parameters)} parameters, at {budgets} FLOPs", PAPER_SCALE)
+    scale = f"{len(runs)} runs of {span(runs.parameters)} parameters, at {budgets} FLOPs, {held_out}"
+    findings = Findings(scale, PAPER_SCALE)
 
     optima, accounts = _optima(fits), _accounts(runs)
     languages = pd.DataFrame()
@@ -80,16 +101,20 @@ def analyse(results: list[Result], config: Config) -> Findings:
         if unknown := list(languages[languages.parity.isna()].language):
             findings.notes.append(f"Parity is not measured for {', '.join(unknown)}: give `languages.parallel`.")
     bpe_rate = runs[runs.is_bpe.eq(True)].compression.max() if "is_bpe" in runs else math.nan
-    findings.claims = [*law_claims(fits, home, bpe_rate), *parity_claims(languages)]
+    missing = sum(not result.record for result in results if result.labels["role"] == "grid")
+    design = Design(fits, home, against_plain, [held_out.shortfall, f"{missing} runs are missing" if missing else ""])
+    findings.claims = [*law_claims(design, bpe_rate), *parity_claims(design, languages if len(languages) else None)]
     findings.notes += fits.missing
     for row in accounts[accounts.family == "latent"].itertuples():
         if abs(row.test_compression / row.compression - 1) > RATE_TOLERANCE:
             reached = f"{row.test_compression:.2f} bytes a patch on test text"
             findings.notes.append(f"{row.language}: the threshold for T = {row.compression:g} gives {reached}.")
 
-    curves = fits.curves[[*_CURVE, *(name for name in fits.curves if name not in _CURVE)]]
+    every = [fits, *([plain] if plain else [])]
+    curves = pd.concat([each.curves for each in every], ignore_index=True)
+    curves = curves[[*_CURVE, *(name for name in curves if name not in _CURVE)]]
     minima = curves[[*_CURVE, "bytes", "bpb"]].rename(columns={"bytes": "best_bytes", "bpb": "best_bpb"})
-    points = fits.runs[[*_CURVE, "parameters", "bytes", "bpb"]].merge(minima, on=_CURVE)
+    points = pd.concat(each.runs for each in every)[[*_CURVE, "parameters", "bytes", "bpb"]].merge(minima, on=_CURVE)
     at_home = curves[(curves.language == home) & curves.used]
     best_rates = optima[optima.bracketed][[*_CURVE]].rename(columns={"compression": "best_compression"})
     findings.tables = {
@@ -103,16 +128,19 @@ def analyse(results: list[Result], config: Config) -> Findings:
             for labels, record in built(results, "entropies")
         ),
         "isoflop": points[points.language == home],
-        "heat_map": points[points.language == home].assign(
+        "heat_map": points[(points.language == home) & (points.family != "byte")].assign(
             bytes_per_parameter=lambda rows: rows.bytes / rows.parameters
         ),
-        "compute": at_home,
+        "plain_bytes": against_plain,
+        "compute": at_home[at_home.family != "byte"],
         "loss_by_rate": at_home.merge(best_rates, on=_CURVE[:3], how="left"),
         "languages": languages,
     }
     findings.shown = {
         "laws": "The laws' constants with 95% intervals. alpha_bytes and beta_bytes come from B* alone.",
         "optima": "The paraboloid's minimum at each budget. One that is not bracketed is an extrapolation.",
+        "plain_bytes": "The best latent model against the best plain byte model at each budget, in bits per byte. "
+        "One that does no better gets nothing from its global model, and its best rate means little.",
         "held_out": "Root-mean-square errors at the largest budget, of laws fitted without it.",
         "accounts": "Rates reached, and where the FLOPs went. Padding is outside the budget; overflow is the share of "
         "test bytes whose patch found no slot.",

@@ -1,76 +1,156 @@
-"""The paper's findings as tests, fixed before any run."""
+"""The paper's findings as tests, and what a design needs in order to decide them. All are fixed before any run."""
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from bytelab.stats.claims import Claim, Estimate, decide, within
+from bytelab.stats.claims import OPEN, SUPPORTED, Claim, Estimate, not_measured, within
 from bytelab.stats.effects import slope
-from bytelab.stats.scaling import Fits, Law
+from bytelab.stats.scaling import GROUP_TOLERANCE, Fits, Law
+from bytelab.studies.findings import along
 
 EXPONENT_MARGIN = 0.1  # how near "near" is
+MIN_BUDGETS, MIN_SPAN, MIN_RATES = 3, 10, 3
+MIN_REPEATS = 5  # runs that repeat another with a new seed, so that the noise is not the fit's residue alone
+MIN_LANGUAGES = 4
+_NEAR_HALF = (0.5 - EXPONENT_MARGIN, 0.5 + EXPONENT_MARGIN)
 
 
-def _constant(law: Law | None, name: str) -> Estimate:
-    return law[name] if law else Estimate()
+@dataclass(frozen=True)
+class Design:
+    """Each method named for a need says how the runs fall short of it, or returns nothing."""
+
+    fits: Fits
+    language: str
+    against_plain: pd.DataFrame  # by budget, the best latent loss less the best plain byte model's
+    shortfalls: list[str]  # that hold for every claim
+
+    def law(self, family: str) -> Law | None:
+        return next((law for law in self.fits.laws if (law.family, law.language) == (family, self.language)), None)
+
+    def constant(self, name: str) -> Estimate:
+        return law[name] if (law := self.law("latent")) else Estimate()
+
+    def _curves(self, family: str, language: str | None = None) -> pd.DataFrame:
+        """Those that enter the laws."""
+        if (curves := self.fits.curves).empty:
+            return pd.DataFrame(columns=["flops", "compression", "repeats"])
+        return curves[(curves.family == family) & (curves.language == (language or self.language)) & curves.used]
+
+    def needs_budgets(self, family: str = "latent") -> str:
+        budgets = self._curves(family).flops
+        span = budgets.max() / budgets.min() if len(budgets) else 1
+        if budgets.nunique() >= MIN_BUDGETS and span * (1 + GROUP_TOLERANCE) >= MIN_SPAN:
+            return ""
+        found = f"{family} optima are at {budgets.nunique()} that span {span:.3g}-fold"
+        return f"an exponent needs {MIN_BUDGETS} budgets that span tenfold, and the {found}"
+
+    def needs_rates(self, family: str = "latent") -> str:
+        rates = self._curves(family).compression.nunique()
+        return f"it needs {family} optima at {MIN_RATES} rates, and has {rates}" if rates < MIN_RATES else ""
+
+    def needs_repeats(self, family: str = "latent", language: str | None = None) -> str:
+        if (repeats := self._curves(family, language).repeats.sum()) >= MIN_REPEATS:
+            return ""
+        return (
+            f"measuring the noise takes {MIN_REPEATS} {family} runs repeated with another seed, and there are {repeats}"
+        )
+
+    def needs_useful_patches(self) -> str:
+        if self.against_plain.empty:
+            return "no plain byte model shows that the latent model gains from its patches"
+        if not self.against_plain.high.iloc[-1] < 0:
+            return "the latent model does not beat a plain byte model, so its best rate means little"
+        return ""
+
+    def of_exponent(self, family: str = "latent") -> list[str]:
+        return [self.needs_budgets(family), self.needs_repeats(family), *self.shortfalls]
+
+    def of_best_rate(self) -> list[str]:
+        return [self.needs_rates(), self.needs_repeats(), self.needs_useful_patches(), *self.shortfalls]
 
 
-def _below_bpe(fits: Fits, language: str, bpe_rate: float) -> Claim:
+def _by_budget(values: dict[float, float]) -> str:
+    return along({f"{flops:.3g}".replace("+", ""): value for flops, value in values.items()}, "FLOPs")
+
+
+def _below_bpe(design: Design, bpe_rate: float) -> Claim:
     """At the largest budget. A minimum outside the runs is an extrapolation, and decides nothing."""
     claim, paper = "That minimum lies below BPE's rate (T* over BPE's)", "3.69 / 4.57"
-    optima = [each for each in fits.optima if (each.family, each.language) == ("latent", language)]
-    if not optima or not optima[-1].bracketed:
-        return Claim(claim, paper)
+    optima = [each for each in design.fits.optima if (each.family, each.language) == ("latent", design.language)]
+    if not optima or math.isnan(bpe_rate):
+        return not_measured(claim, paper, "it needs latent models and BPE models")
     best = optima[-1].compression
-    return within(claim, paper, Estimate(best.estimate / bpe_rate, best.low / bpe_rate, best.high / bpe_rate), high=1)
+    found = within(claim, paper, Estimate(best.estimate / bpe_rate, best.low / bpe_rate, best.high / bpe_rate), high=1)
+    trend = _by_budget({each.flops: each.compression.estimate / bpe_rate for each in optima if each.bracketed})
+    return replace(found, trend=trend).unless(optima[-1].missing, *design.of_best_rate())
 
 
-def law_claims(fits: Fits, language: str, bpe_rate: float = math.nan) -> list[Claim]:
-    laws = {law.family: law for law in fits.laws if law.language == language}
-    latent, subword = laws.get("latent"), laws.get("subword")
-    inner = within(
-        "The loss has an inner minimum in T (least slope towards it)", "yes", _constant(latent, "inner_minimum"), low=0
-    )
-    delta, has_minimum = _constant(latent, "delta"), inner.low > 0
+def _beats_plain(design: Design) -> Claim:
+    claim, table = "The best latent model beats a plain byte model at the largest budget", design.against_plain
+    if table.empty:
+        return not_measured(claim, OPEN, "it needs a bracketed optimum of each at one budget; set `plain_bytes: true`")
+    last = table.iloc[-1]
+    found = within(claim, OPEN, Estimate(last.estimate, last.low, last.high), high=0)
+    trend = _by_budget(dict(zip(table.flops, table.estimate, strict=True)))
+    return replace(found, trend=trend).unless(design.needs_repeats(), *design.shortfalls)
+
+
+def _subwords_agree(design: Design) -> Claim:
+    claim, paper = "Subword models agree with latent ones (difference in β)", "−0.025"
+    latent, subword = design.law("latent"), design.law("subword")
     difference = Estimate.of_draws(subword.draws["beta"] - latent.draws["beta"]) if latent and subword else Estimate()
-    near = (0.5 - EXPONENT_MARGIN, 0.5 + EXPONENT_MARGIN)
+    return within(claim, paper, difference, -EXPONENT_MARGIN, EXPONENT_MARGIN).unless(
+        design.needs_rates(), design.needs_rates("subword"), *design.of_exponent(), *design.of_exponent("subword")
+    )
+
+
+def law_claims(design: Design, bpe_rate: float = math.nan) -> list[Claim]:
+    alpha, beta, delta = map(design.constant, ("alpha", "beta", "delta"))
+    of_beta = [design.needs_rates(), *design.of_exponent()]
+    constant = within(
+        "Bytes per parameter are constant across rates (β is within 0.1 of 0.5)", "0.471", beta, *_NEAR_HALF
+    )
+    nearer = within(
+        "Bytes per parameter are steadier than tokens per parameter (β is nearer 0.5 than 1)", "0.471", beta, high=0.75
+    )
+    alike = within("Bytes and parameters grow alike with compute (α is within 0.1 of 0.5)", "0.465", alpha, *_NEAR_HALF)
+    inner = within(
+        "The loss has an inner minimum in T (least slope towards it)", "yes", design.constant("inner_minimum"), low=0
+    )
+    falls = within("The best rate falls with compute (δ > 0)", "0.035", delta, low=0)
+    no_minimum = "" if inner.verdict == SUPPORTED else "the loss has no clear minimum in T"
     return [
-        within(
-            "Bytes, not tokens, per parameter stay constant (β is nearer 0.5 than 1)",
-            "0.471",
-            _constant(latent, "beta"),
-            high=0.75,
-        ),
-        within(
-            "Bytes and parameters grow alike with compute (α is near 0.5)", "0.465", _constant(latent, "alpha"), *near
-        ),
-        inner,
-        _below_bpe(fits, language, bpe_rate),
-        decide(
-            "The best rate falls with compute (δ > 0)",
-            "0.035",
-            delta,
-            has_minimum and delta.low > 0,
-            has_minimum and delta.high < 0,
-        ),
-        within(
-            "Subword models agree with latent ones (difference in β)",
-            "−0.025",
-            difference,
-            -EXPONENT_MARGIN,
-            EXPONENT_MARGIN,
-        ),
+        constant.unless(*of_beta),
+        nearer.unless(*of_beta),
+        alike.unless(*design.of_exponent()),
+        _beats_plain(design),
+        inner.unless(*design.of_best_rate()),
+        _below_bpe(design, bpe_rate),
+        falls.unless(design.needs_budgets(), no_minimum, *design.of_best_rate()),
+        _subwords_agree(design),
     ]
 
 
-def parity_claims(languages: pd.DataFrame) -> list[Claim]:
-    """Slopes in logarithms, over the languages whose minimum is among their runs."""
+def parity_claims(design: Design, languages: pd.DataFrame | None) -> list[Claim]:
+    """Slopes in logarithms, over the languages whose minimum is among their runs and has an interval."""
     claims = []
     for column, name, paper in (("compression", "T*", "3.71 to 8.09"), ("bytes_per_parameter", "ρ*", "62 to 96")):
-        found = Estimate()
-        if len(languages):
-            known = languages[languages.bracketed]
-            found = slope(np.log(known.parity.astype(float)), np.log(known[column]))[0]
-        claims.append(within(f"{name} grows with parity (slope in logarithms)", paper, found, low=0))
+        claim = f"{name} grows with parity (slope in logarithms)"
+        if languages is None:
+            claims.append(not_measured(claim, paper, "no other language was trained"))
+            continue
+        known = languages[languages.bracketed].dropna(subset=["parity", f"{column}_low", f"{column}_high"])
+        found = slope(np.log(known.parity.astype(float)), np.log(known[column]))[0]
+        too_few = f"it needs a bounded optimum in {MIN_LANGUAGES} languages, and has {len(known)}"
+        claims.append(
+            within(claim, paper, found, low=0).unless(
+                too_few if len(known) < MIN_LANGUAGES else "",
+                *(design.needs_repeats("latent", language) for language in known.language),
+                design.needs_useful_patches() if column == "compression" else "",
+                *design.shortfalls,
+            )
+        )
     return claims

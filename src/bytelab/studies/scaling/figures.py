@@ -88,10 +88,13 @@ def _compute(table: pd.DataFrame) -> Figure:
 
 
 def _loss_by_rate(table: pd.DataFrame) -> Figure:
-    figure, axes = panels(table.family.nunique(), columns=2, height=3.2, sharey=True)
     shades = {flops: colour(index) for index, flops in enumerate(sorted(table.flops.unique()))}
-    for panel, (family, rows) in zip(axes, table.groupby("family"), strict=True):
+    plain, table = table[table.family == "byte"], table[table.family != "byte"]
+    figure, axes = panels(table.family.nunique(), columns=2, height=3.2, sharey=True)
+    for panel, (family, rows) in zip(axes, table.groupby("family"), strict=False):
         best = []
+        for row in plain.itertuples():
+            panel.axhline(row.bpb, color=shades[row.flops], linestyle=":", linewidth=1)
         for flops, line in rows.groupby("flops"):
             intervals(panel, line.compression, line, "bpb", color=shades[flops], label=f"{short(flops)} FLOPs")
             if pd.notna(rate := line.best_compression.iloc[0]):
@@ -132,7 +135,9 @@ PLOTS = {
     ),
     "compute": Plot(_compute, "Optimal bytes and size against compute, with 95% intervals."),
     "loss_by_rate": Plot(
-        _loss_by_rate, "Each budget's best loss against the rate, with 95% intervals, and T* where it is bracketed."
+        _loss_by_rate,
+        "Each budget's best loss against the rate, with 95% intervals, and T* where it is bracketed. "
+        "A dotted line is the best plain byte model at that budget.",
     ),
     "languages": Plot(_languages, "Each language's optimum against its parity, where it is bracketed; 95% intervals."),
 }

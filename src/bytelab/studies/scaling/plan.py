@@ -19,6 +19,7 @@ from bytelab.studies.planning import Entry, Planner, Round
 WHERE = "studies.scaling"
 MIN_STEPS = 60  # rounding to whole steps then misses the budget by under 1%
 DOUBLED = "-x2"
+PLAIN = "plain bytes"
 
 
 @dataclass
@@ -28,26 +29,36 @@ class Curve:
     runs: list[RunSpec]
     labels: dict[str, Any]
     chosen: range
+    seeds: list[int]
+
+    def repeats(self, index: int) -> list[RunSpec]:
+        return [replace(self.runs[index], seed=seed) for seed in self.seeds]
 
     def entries(self, indices: range | list[int], extension: int) -> Round:
-        return [Entry(self.runs[index], {"role": "grid", **self.labels, "extension": extension}) for index in indices]
+        labels = {"role": "grid", **self.labels, "extension": extension}
+        return [Entry(run, labels | {"seed": run.seed}) for index in indices for run in self.repeats(index)]
 
 
 def _curve(
-    settings: Scaling, planner: Planner, pieces: SegmentationSpec, symbols: int | None, labels: dict[str, Any]
+    settings: Scaling,
+    planner: Planner,
+    corpus: CorpusSpec,
+    pieces: SegmentationSpec | None,
+    symbols: int | None,
+    labels: dict[str, Any],
 ) -> Curve:
-    """`symbols` is a subword model's output size, or None for a latent model."""
+    """`symbols` is the output size of a plain model over bytes or subwords, or None for a latent model."""
     runs: list[RunSpec] = []
     step, distances = planner.config.training.width_per_scale, []
     for scale in sorted(settings.scales):
         model = (
             model_at(scale, step, symbols) if symbols else latent_at(scale, step, settings.local, settings.window_bytes)
         )
-        if runs and model == runs[-1].model:
+        if runs and replace(model, rope_base=runs[-1].model.rope_base) == runs[-1].model:
             continue
         learning_rate = settings.learning_rate * math.sqrt((settings.rate_width or model.width) / model.width)
         run = planner.run(
-            pieces.corpus,
+            corpus,
             model,
             float(f"{learning_rate:.3g}"),
             context_bytes=settings.context_bytes,
@@ -70,16 +81,24 @@ def _curve(
         )
     count = min(settings.sizes_per_curve, len(runs))
     first = min(range(len(runs) - count + 1), key=lambda at: abs(sum(distances[at : at + count])))
-    return Curve(runs, labels, range(first, first + count))
+    seeds = settings.seeds or [settings.seed]
+    is_repeated = labels["flops"] <= (settings.seeds_up_to or math.inf)
+    return Curve(runs, labels, range(first, first + count), seeds if is_repeated else seeds[:1])
 
 
 def _extend(curve: Curve, planner: Planner) -> list[int]:
     """The next size on the open side, if the curve is finished, unbracketed and not at the ladder's end."""
-    records = [planner.store.record(curve.runs[index]) for index in curve.chosen]
-    done = [record for record in records if record and record["status"] == "done"]
-    if None in records or not done:
+    sizes, losses = [], []
+    for index in curve.chosen:
+        records = [planner.store.record(run) for run in curve.repeats(index)]
+        if None in records:
+            return []
+        done = [record for record in records if record and record["status"] == "done"]
+        sizes += [np.mean([record["bytes"] for record in done]) for _ in done]  # seeds read slightly unequal text
+        losses += [record["bpb"] for record in done]
+    if not losses:
         return []
-    side = vertex(np.log([r["bytes"] for r in done]), np.array([r["bpb"] for r in done])).open_side
+    side = vertex(np.log(sizes), np.array(losses)).open_side
     added = curve.chosen.start - 1 if side == "more bytes" else curve.chosen.stop
     if side is None or not 0 <= added < len(curve.runs):
         return []
@@ -106,7 +125,8 @@ def _latent_grids(settings: Scaling, planner: Planner) -> Iterator[tuple[str, st
 
 
 def _parities(settings: Scaling, planner: Planner) -> Round:
-    parallel = settings.languages.parallel if settings.languages else {}
+    given = settings.languages.parallel if settings.languages else {}
+    parallel = {name: resource for name, resource in given.items() if not resource.is_absent}
     language, where = planner.language(settings.corpus), f"{WHERE}.languages.parallel"
     if parallel and language not in parallel:
         raise unknown("language", language, parallel, f"{where} needs the main corpus's language")
@@ -132,26 +152,25 @@ def plan(settings: Scaling, planner: Planner) -> list[Round]:
             "flops": budget,
             "compression": rate,
         }
-        curves.append(_curve(settings, planner, patches, None, labels))
+        curves.append(_curve(settings, planner, corpus, patches, None, labels))
     home = planner.corpus(settings.corpus, f"{WHERE}.corpus")
+    at_home = {"corpus": settings.corpus, "language": planner.language(settings.corpus)}
     for (name, variant), budget in product(settings.subwords.items(), settings.subword_budgets):
         where = f"{WHERE}.subwords.{name}"
         usable = max(BYTE_VALUES + 1, round(variant.size * (1 - variant.masked)))
         tokens = planner.subwords(home, planner.vocabulary(home, variant.builder, usable, where), None, where)
         planner.guessed_rates[tokens.id] = variant.expected_rate
-        labels = {
-            "corpus": settings.corpus,
-            "language": planner.language(settings.corpus),
-            "variant": name,
-            "flops": budget,
-        }
+        labels = at_home | {"variant": name, "flops": budget}
         is_bpe = variant.builder == "bpe" and not variant.masked
         labels |= {"compression": variant.expected_rate, "is_bpe": is_bpe}
-        curves.append(_curve(settings, planner, tokens, variant.size, labels))
+        curves.append(_curve(settings, planner, home, tokens, variant.size, labels))
     if not curves:
         raise UserError(f"{WHERE}: there is nothing to train. Give rates, or subwords and subword_budgets.")
+    for budget in settings.budgets if settings.plain_bytes else ():
+        labels = at_home | {"variant": PLAIN, "flops": budget, "compression": 1.0}
+        curves.append(_curve(settings, planner, home, None, BYTE_VALUES, labels))
     first = [entry for curve in curves for entry in curve.entries(curve.chosen, 0)]
-    rounds = [[*first, *extras.values(), *_parities(settings, planner)]]
+    rounds = [[*first, *extras.values(), *_parities(settings, planner), planner.origins(settings.corpus)]]
     for extension in range(1, settings.extensions + 1):
         rounds.append([entry for curve in curves for entry in curve.entries(_extend(curve, planner), extension)])
     return rounds

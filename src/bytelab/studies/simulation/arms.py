@@ -16,6 +16,7 @@ from bytelab.studies.planning import Planner
 
 WHERE = "studies.simulation"
 BASELINE, ANCHOR = "bytes", "subwords"
+PLACEBOS = ("random", "whitespace")
 
 
 @dataclass(frozen=True)
@@ -39,21 +40,32 @@ class Arms:
         elif given == "whitespace":
             name, spec = "whitespace", SegmentationSpec(self.corpus, "whitespace")
         elif isinstance(given, dict):
-            for key in given.keys() - Boundaries.model_fields.keys():
-                raise unknown("key", key, Boundaries.model_fields, f"{where}.{key}")
-            try:
-                chosen = Boundaries.model_validate(self.settings.subwords.model_dump() | given)
-            except ValidationError as error:
-                raise UserError(explain(error, where)) from None
-            learns_from = self.planner.corpus(chosen.corpus, where) if chosen.corpus else self.corpus
-            vocabulary = self.planner.vocabulary(learns_from, chosen.builder, chosen.size, where)
-            spec = self.planner.subwords(self.corpus, vocabulary, chosen.method, where)
-            words = [label(chosen.builder), str(chosen.size), label(chosen.method or ""), chosen.corpus]
-            name = " ".join(filter(None, words))
+            name, spec = self._subwords(given, where)
         else:
-            raise unknown("boundaries", given, ["random", "whitespace", "{builder: B, size: N}"], where)
+            raise unknown("boundaries", given, [*PLACEBOS, "{builder: B, size: N}", "{published: NAME}"], where)
         self.segmentations[name] = spec
         return name, spec
+
+    def _subwords(self, given: dict[str, Any], where: str) -> tuple[str, SegmentationSpec]:
+        """What `given` leaves out is as for the anchor, as far as both are built or both are published."""
+        for key in given.keys() - Boundaries.model_fields.keys():
+            raise unknown("key", key, Boundaries.model_fields, f"{where}.{key}")
+        inherited = self.settings.subwords.model_dump()
+        if "published" in given or (inherited["published"] and given.keys() & {"builder", "size", "corpus"}):
+            inherited |= {"published": None, "method": None}
+        try:
+            chosen = Boundaries.model_validate(inherited | given)
+        except ValidationError as error:
+            raise UserError(explain(error, where)) from None
+        method = label(chosen.method or "")
+        if chosen.published:
+            vocabulary, words = self.planner.published(chosen.published, where), [chosen.published, method]
+        else:
+            assert chosen.builder and chosen.size
+            learns_from = self.planner.corpus(chosen.corpus, where) if chosen.corpus else self.corpus
+            vocabulary = self.planner.vocabulary(learns_from, chosen.builder, chosen.size, where)
+            words = [label(chosen.builder), str(chosen.size), method, chosen.corpus or ""]
+        return " ".join(filter(None, words)), self.planner.subwords(self.corpus, vocabulary, chosen.method, where)
 
     def _intervention(self, name: str, given: dict[str, Any], where: str) -> tuple[InterventionSpec, str]:
         options = {key: value for key, value in given.items() if key not in ("until", "boundaries")}
@@ -63,6 +75,8 @@ class Arms:
             raise UserError(f"{where}.until: give the share of training that it lasts, from 0 to 1, not {until!r}.")
         if traits.bytes_per_position > 1 and until == 1:
             raise UserError(f"{where}.until: a model must return to plain bytes to be scored. Give a share below 1.")
+        if traits.is_idle:
+            raise UserError(f"{where}: with these options it changes nothing. Change them, or remove the arm.")
         source, boundaries = "", None
         if traits.uses_boundaries:
             source, boundaries = self._boundaries(given.get("boundaries", {}), f"{where}.boundaries")
@@ -70,7 +84,15 @@ class Arms:
                 raise UserError(f"{where}.boundaries: {name} needs subword ids. Give a builder and a size.")
         elif "boundaries" in given:
             raise UserError(f"{where}.boundaries: {name} uses no boundaries. Remove the option.")
-        return InterventionSpec(part, float(until), boundaries, traits.bytes_per_position), source
+        is_published = boundaries and boundaries.vocabulary and boundaries.vocabulary.published
+        return InterventionSpec(
+            part,
+            float(until),
+            boundaries,
+            traits.bytes_per_position,
+            in_curves=self.settings.biases_in_curves or until == 1,
+            published_size=self.planner.symbols(boundaries) if is_published else 0,
+        ), source
 
     def _arm(self, name: str, parts: dict[str, dict[str, Any] | None]) -> Arm:
         where = f"{WHERE}.arms.{name}"

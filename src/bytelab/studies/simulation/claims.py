@@ -1,56 +1,155 @@
-"""The paper's findings as tests, fixed before any run. They use raw losses, as the paper does."""
+"""The paper's findings and our own questions as tests, fixed before any run.
+
+They are decided at the first level, on raw losses, as the paper has them. A user's hypothesis takes paid ones.
+"""
+
+from dataclasses import replace
 
 import pandas as pd
 
-from bytelab.stats.claims import Claim, Estimate, decide
-from bytelab.stats.effects import BETTER, SAME, WORSE, judge, tested_together
+from bytelab.stats.claims import HYPOTHESIS, OPEN, Claim, Estimate, not_measured, within
+from bytelab.stats.effects import BETTER, NO_GAIN, SAME, WORSE
+from bytelab.studies.findings import along, rounded
+from bytelab.studies.held_out import judge_arm
+from bytelab.studies.simulation.arms import ANCHOR, BASELINE
+from bytelab.studies.simulation.effects import EQUAL_FLOPS, OWN_RATE, Comparisons
 
-# The arm's form, what the paper expects of its loss, the claim, and the paper's words in short.
+# The form of arm, what is expected of its loss, the claim, and the paper's words in short.
 CLAIMS = (
-    ("ngram_embeddings prior", SAME, "H1: n-gram embeddings change little", "little effect"),
-    ("pooling bias", BETTER, "H2: reading more text per FLOP helps", "a gain"),
-    ("end_flags prior", BETTER, "H3: end flags help while given", "a large gain"),
-    ("end_flags bias", SAME, "H3: end flags leave nothing once removed", "no gain"),
-    ("start_flags prior", BETTER, "H4: start flags help while given", "a gain"),
-    ("start_flags bias", BETTER, "H4: the gain from start flags lasts after removal", "a lasting gain"),
-    ("subword_positions prior", SAME, "H5: subword positions change little while given", "little effect"),
-    ("subword_positions bias", SAME, "H5: subword positions change little once removed", "little effect"),
-    ("loss_per_subword prior", SAME, "H6: a loss per subword changes little", "little effect"),
+    ("ngram_embeddings prior", BETTER, "H1: n-gram embeddings give a gain", "a small gain"),
+    ("pooling bias", BETTER, "H2: reading more text per FLOP gives a gain", "a gain"),
+    ("end_flags prior", BETTER, "H3: end flags give a gain while they are given", "a large gain"),
+    ("end_flags bias", NO_GAIN, "H3: end flags leave no lasting gain once removed", "no lasting gain"),
+    ("start_flags prior", BETTER, "H4: start flags give a gain while they are given", "a gain"),
+    ("start_flags bias", BETTER, "H4: start flags leave a gain once removed", "a lasting gain"),
+    ("subword_positions prior", BETTER, "H5: subword positions give a gain while they are given", "a gain"),
+    ("subword_positions bias", NO_GAIN, "H5: subword positions leave no lasting gain once removed", "no strong bias"),
+    ("loss_per_subword prior", SAME, "H6: a loss per subword changes very little", "very little gain"),
     ("predict_subword bias", WORSE, "H7: predicting subwords first is worse", "worse"),
 )
-PAPER_K = 4
+# Half of the paper's 60. A model needs text in which to recover from a bias, and with less its effect can change sign.
+MIN_BYTES_PER_PARAMETER = 30
+MIN_SIZE_SPAN = 3
 
 
-def _largest_gain(losses: pd.DataFrame, arms: dict[str, str]) -> list[Claim]:
-    """Against every other arm that is scored as a plain byte model. The estimate is against the best of them."""
-    rivals = [arm for form, arm in arms.items() if form.endswith("bias") or form == "loss_per_subword prior"]
-    if not (pooling := arms.get("pooling bias")) or len(rivals) < 2:
-        return []
-    table = tested_together({arm: losses[pooling] - losses[arm] for arm in rivals if arm != pooling})
-    closest = table.sort_values("estimate", na_position="first").iloc[-1]
-    found = Estimate(closest.estimate, closest.low, closest.high)
-    holds, fails = (table.high < 0).all(), (table.significant & (table.estimate > 0)).any()
-    return [
-        decide(
-            "H2: that is the largest gain that outlasts training",
-            "the largest",
-            found,
-            holds,
-            fails,
-            closest.detectable,
-        )
-    ]
+def _no_arm(form: str) -> str:
+    return f"no finished arm has the paper's form of the {form.replace('_', ' ')}"
 
 
-def paper_claims(runs: pd.DataFrame, losses: pd.DataFrame, effects: pd.DataFrame, margin: float) -> list[Claim]:
-    """Each form is represented by the first arm that has it, with the default boundaries and the paper's k."""
-    arms: dict[str, str] = {}
-    for run in runs.to_dict("records"):
-        if run.get("default_source") is True and run["k"] in (1, PAPER_K):
-            arms.setdefault(run["form"], run["arm"])
-    claims = []
+def _by_size(rows: pd.DataFrame) -> str:
+    rows = rows.sort_values(["parameters", "trunk_flops"])
+    return along(dict(zip(rows.parameters.map(rounded), rows.estimate, strict=True)), "parameters")
+
+
+def _first_level(claim: str, paper: str, rows: pd.DataFrame, expected: str, margin: float) -> Claim:
+    """`rows` are one arm's effects at each level."""
+    first = rows[rows.level == 0].set_index("arm")
+    return replace(judge_arm(claim, paper, first, rows.arm.iloc[0], expected, margin), trend=_by_size(rows))
+
+
+def _on_the_ladder(study: Comparisons, claim: str, paper: str, arm: str, expected: str) -> Claim:
+    found = _first_level(claim, paper, study.ladder(arm), expected, study.margin)
+    if not found.trend or pd.isna((slope := _slope(study, arm)).low):
+        return found
+    per_tenfold = f"{slope.estimate:+.2g} ({slope.low:.2g} to {slope.high:.2g}) for ten times the FLOPs"
+    return replace(found, trend=f"{found.trend}; {per_tenfold}")
+
+
+def _slope(study: Comparisons, arm: str) -> Estimate:
+    rows = study.trends.set_index(["arm", "measure"]) if len(study.trends) else study.trends
+    return (
+        Estimate(*rows.loc[(arm, "raw"), ["per_tenfold_flops", "low", "high"]])
+        if (arm, "raw") in rows.index
+        else Estimate()
+    )
+
+
+def _too_short(study: Comparisons, arm: str) -> str:
+    """Only for an arm that is removed partway."""
+    baseline, form = study.main[study.main.arm == BASELINE], study.main[study.main.arm == arm].form.iloc[0]
+    if (
+        str(form).endswith("bias")
+        and (read := baseline.bytes.max() / baseline.parameters.max()) < MIN_BYTES_PER_PARAMETER
+    ):
+        return f"the byte model reads {read:.2g} bytes per parameter, and a bias needs {MIN_BYTES_PER_PARAMETER}"
+    return ""
+
+
+def _shrinks(study: Comparisons) -> Claim:
+    claim, paper = "H1: that gain shrinks with size (change for ten times the FLOPs)", "larger at 68M than at 1.7B"
+    if not (arm := study.paper_arms.get("ngram_embeddings prior")):
+        return not_measured(claim, paper, _no_arm("ngram_embeddings prior"))
+    rungs = study.ladder(arm)
+    if len(rungs) < 2:
+        return not_measured(claim, paper, f"{arm} is trained at one size; see `main_arms` and `levels`")
+    is_narrow = rungs.parameters.max() < MIN_SIZE_SPAN * rungs.parameters.min()
+    return replace(within(claim, paper, _slope(study, arm), low=0), trend=_by_size(rungs)).unless(
+        f"the sizes span less than a factor of {MIN_SIZE_SPAN}" if is_narrow else "",
+        "" if rungs.high.iloc[0] < 0 else "the smallest model shows no gain that could shrink",
+        *rungs.shortfall,
+    )
+
+
+def _ends_beat_starts(study: Comparisons) -> Claim:
+    claim, paper = "H3: end flags gain more than start flags while they are given", "ends more"
+    forms = ("end_flags prior", "start_flags prior")
+    if lacking := [form for form in forms if form not in study.paper_arms]:
+        return not_measured(claim, paper, _no_arm(lacking[0]))
+    ends, starts = (study.paper_arms[form] for form in forms)
+    runs = study.main[study.main.arm.isin([ends, starts])]
+    found = judge_arm(claim, paper, study.against(runs, starts), ends, BETTER, study.margin)
+    return found.unless(
+        "the two arms take their boundaries from different sources" if runs.source.nunique() > 1 else ""
+    )
+
+
+def paper_claims(study: Comparisons) -> list[Claim]:
+    premise = "A subword model beats a byte model at equal trunk FLOPs"
+    claims = [_on_the_ladder(study, premise, "its premise; it trains none", ANCHOR, BETTER)]
     for form, expected, claim, paper in CLAIMS:
-        if form in arms:
-            claims.append(judge(claim, paper, effects.loc[arms[form]], expected, margin))
-            claims += _largest_gain(losses, arms) if form == "pooling bias" else []
+        if arm := study.paper_arms.get(form):
+            claims.append(_on_the_ladder(study, claim, paper, arm, expected).unless(_too_short(study, arm)))
+        else:
+            claims.append(not_measured(claim, paper, _no_arm(form)))
+        if form == "ngram_embeddings prior":
+            claims.append(_shrinks(study))
+        elif form == "end_flags prior":
+            claims.append(_ends_beat_starts(study))
     return claims
+
+
+def open_questions(study: Comparisons) -> list[Claim]:
+    """Those that the config's runs bear on."""
+    settings, claims = study.settings, []
+    if len(study.ladder(EQUAL_FLOPS)):
+        claim = "A subword model beats a byte model at equal total FLOPs"
+        claims.append(_on_the_ladder(study, claim, OPEN, EQUAL_FLOPS, BETTER))
+    claim, counting = "The byte model beats counting n-grams", study.counting
+    if len(counting) and len(rows := counting[counting.corpus == settings.corpus]):
+        claims.append(_first_level(claim, OPEN, rows, BETTER, study.margin))
+    else:
+        claims.append(not_measured(claim, OPEN, "the n-grams have not been counted"))
+    for recipe in settings.other_recipes:
+        claim = f"The byte model is better under {recipe}"
+        claims.append(_first_level(claim, OPEN, study.byte_model_under(recipe), BETTER, study.margin))
+    for training in [OWN_RATE, *settings.other_recipes] if len(study.recipes) else ():
+        how = "at its own best learning rate" if training == OWN_RATE else f"under {training}"
+        for arm, rows in study.recipes[study.recipes.training == training].groupby("arm", sort=False):
+            found = _first_level(f"The arm {arm} gives a gain {how}", OPEN, rows, BETTER, study.margin)
+            claims.append(found.unless(_too_short(study, arm)))
+    return claims
+
+
+def hypotheses(study: Comparisons) -> list[Claim]:
+    words = {BETTER: "better than", WORSE: "worse than", SAME: "the same as"}
+    paid = study.effects[(study.effects.measure == "paid") & (study.effects.corpus == study.settings.corpus)]
+    return [
+        _first_level(
+            f"The arm {arm} is {words[expected]} the byte model",
+            HYPOTHESIS,
+            paid[paid.arm == arm],
+            expected,
+            study.margin,
+        )
+        for arm, expected in study.settings.expect.items()
+    ]

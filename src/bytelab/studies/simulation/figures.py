@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bytelab.plot.style import GREY, INK, Plot, colour, forest, legend, log_axis, panels, short
+from bytelab.plot.style import GREY, INK, Plot, colour, forest, intervals, legend, log_axis, panels, short
+from bytelab.studies.findings import rounded
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 
 TITLE = "Simulation: what subwords do for a model"
@@ -16,7 +17,7 @@ EFFECT = "change from the byte model (bits per byte)"
 
 
 def _colour(order: int) -> str:
-    return (INK, GREY)[order] if order < 2 else colour(order - 2)
+    return (INK, GREY)[int(order)] if order < 2 else colour(int(order) - 2)
 
 
 def _arm_forest(axes: Axes, rows: pd.DataFrame, names: pd.Series) -> None:
@@ -41,6 +42,8 @@ def _seeds(table: pd.DataFrame) -> Figure:
     axes.scatter(table.raw_bpb.where(table.raw_bpb != table.bpb), y, s=14, c="none", edgecolors=colours)
     for label, fill in (("paid", "full"), ("raw, where it differs", "none")):
         axes.plot([], [], "o", color=INK, fillstyle=fill, label=label)
+    if table.counting_bpb.notna().any():
+        axes.axvline(table.counting_bpb.iloc[0], color=GREY, linestyle="--", linewidth=1, label="counting n-grams")
     arms = table.drop_duplicates("arm")
     axes.set_yticks(arms.order, arms.arm)
     axes.set(xlabel="test loss (bits per byte)", ylim=(len(arms) - 0.4, -0.6))
@@ -138,16 +141,37 @@ def _scale(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def _counting(table: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1)
+    rows = table.sort_values("parameters")
+    intervals(axes, rows.parameters, rows, "bpb", color=INK, label="byte model")
+    axes.plot(rows.parameters, rows.counting_bpb, "s--", color=GREY, label="counting n-grams in the same bytes")
+    axes.set(xlabel="parameters", ylabel="test loss (bits per byte)")
+    log_axis(axes, "x", rows.parameters.round(-3))
+    legend(figure)
+    return figure
+
+
+def _recipes(table: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1, height=0.6 + 0.24 * len(table))
+    rows = table.sort_values(["order", "level"], kind="stable")
+    _arm_forest(axes, rows, rows.arm + ", " + rows.parameters.map(rounded) + ", " + rows.training)
+    axes.set_xlabel(EFFECT)
+    return figure
+
+
 def _sweep(table: pd.DataFrame) -> Figure:
-    figure, axes = panels(table.level.nunique(), sharex=True)
-    for panel, (level, rows) in zip(axes, table.groupby("level"), strict=True):
+    table = table.assign(recipe=table.recipe.fillna("").astype(str))
+    groups = table.groupby(["level", "recipe"])
+    figure, axes = panels(len(groups), sharex=True)
+    for panel, ((level, recipe), rows) in zip(axes, groups, strict=False):
         for arm, runs in rows.groupby("arm"):
-            shade = INK if arm == BASELINE else GREY
+            shade = _colour(runs.order.iloc[0])
             means = runs.groupby("learning_rate").tune_bpb.mean()
             panel.plot(means.index, means, color=shade, label=arm)
             panel.scatter(runs.learning_rate, runs.tune_bpb, color=shade, s=8)
-            panel.plot(means[means.index == runs.chosen_rate.iloc[0]], "*", color=colour(1), markersize=11)
-        panel.set(title=f"level {short(level)}", xlabel="learning rate")
+            panel.plot(means[means.index == runs.chosen_rate.iloc[0]], "*", color=shade, markersize=11)
+        panel.set(title=f"level {short(level)} {recipe}", xlabel="learning rate")
     axes[0].set_ylabel("loss on tuning text (bits per byte)")
     log_axis(axes[0], "x", table.learning_rate)
     legend(figure)
@@ -162,6 +186,16 @@ PLOTS = {
         "bytes: its raw loss, the paper's measure, is no code length, and its paid loss adds the cost of the flags.",
     ),
     "seeds": Plot(_seeds, "The final loss of every run."),
+    "counting": Plot(
+        _counting,
+        "The byte model, with its 95% interval, beside a Kneser-Ney model of byte n-grams that counts the same text "
+        "and is scored in the same windows. A model above that line has learned little but spelling.",
+    ),
+    "recipes": Plot(
+        _recipes,
+        "Whether an effect depends on how the models are trained: raw effects with 95% intervals, each against the "
+        "byte model of its own size and recipe. At its own rate, an arm has the learning rate that is best for it.",
+    ),
     "loss_by_flops": Plot(
         partial(_loss_curves, x="flops", label="training FLOPs, heads included"), f"Loss against compute. {_CURVES}"
     ),

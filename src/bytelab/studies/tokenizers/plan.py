@@ -4,7 +4,7 @@ from itertools import product
 
 from bytelab.config.parts import label
 from bytelab.config.schema import Tokenizers
-from bytelab.config.specs import ScoreSpec
+from bytelab.config.specs import OriginSpec, ScoreSpec
 from bytelab.studies.planning import Entry, Planner, Round
 
 
@@ -14,5 +14,5 @@ def plan(settings: Tokenizers, planner: Planner) -> list[Round]:
         corpus = planner.corpus(name, "studies.tokenizers.corpora")
         vocabulary = planner.vocabulary(corpus, builder, size, "studies.tokenizers.builders")
         labels = {"corpus": name, "language": planner.language(name), "builder": label(builder), "size": size}
-        entries.append(Entry(ScoreSpec(corpus, vocabulary), {"role": "score", **labels}))
+        entries.append(Entry(ScoreSpec(corpus, vocabulary, origins=OriginSpec(corpus)), {"role": "score", **labels}))
     return [entries]

@@ -1,0 +1,115 @@
+"""The test text behind a study's numbers, and paired comparisons of models on it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bytelab.stats.claims import Claim, Estimate, not_measured
+from bytelab.stats.effects import judge, mean_over_sources, paired_effects
+from bytelab.store import Record
+from bytelab.studies.findings import Result, built, rounded
+
+MIN_BYTES = 20_000
+MIN_DOCUMENTS = 10
+_LOST = (("missing", "did not finish"), ("diverged", "diverged"))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    size_bytes: int
+    origins: np.ndarray | None  # the source document of each passage that is scored, if that was recorded
+    passages: dict[str, Record]  # by id, each model's bits for those passages
+
+    @classmethod
+    def of(cls, results: list[Result], corpus: str, eval_bytes: int | None = None) -> Self:
+        """Models score the first `eval_bytes` of the test split, and tokenizers all of it."""
+
+        def record_of(role: str) -> Record:
+            return next((record for labels, record in built(results, role) if labels["corpus"] == corpus), {})
+
+        size, origins = record_of("corpus").get("splits", {}).get("test", {}).get("bytes", 0), record_of("origins")
+        passages = {
+            result.id: result.record["documents"]
+            for result in results
+            if result.record and "documents" in result.record and result.labels.get("corpus") == corpus
+        }
+        count = None
+        if eval_bytes and passages:  # a doubled corpus fits fewer passages
+            sizes = max((each["bytes"] for each in passages.values()), key=len)
+            size, count = sum(sizes), len(sizes)
+        return cls(size, np.array(origins["origins"][:count]) if origins else None, passages)
+
+    @property
+    def documents(self) -> int:
+        return 0 if self.origins is None else len(np.unique(self.origins))
+
+    def __str__(self) -> str:
+        return f"tested on {rounded(self.size_bytes)}B" + (
+            f" of {self.documents:,} documents" if self.documents else ""
+        )
+
+    @property
+    def shortfall(self) -> str:
+        """Why this text can decide no claim, or nothing."""
+        if self.size_bytes < MIN_BYTES:
+            return f"the test text has {self.size_bytes:,} bytes, and a verdict needs {MIN_BYTES:,}"
+        if self.origins is None:
+            return "the test text's source documents are not recorded; running the config again adds them"
+        if self.documents < MIN_DOCUMENTS:
+            return f"a verdict needs test text from {MIN_DOCUMENTS} source documents, and this is from {self.documents}"
+        return ""
+
+    def difference(self, pairs: Iterable[tuple[str, str]], paid: bool) -> Estimate:
+        """The mean over pairs of models of the first's loss less the second's, with an interval over documents."""
+
+        def bits(model: str) -> np.ndarray:
+            return np.add(self.passages[model]["raw_bits"], self.passages[model].get("flag_bits", 0) if paid else 0)
+
+        if self.origins is None or not (pairs := list(pairs)):
+            return Estimate()
+        differences = np.mean([bits(first) - bits(second) for first, second in pairs], 0)
+        return mean_over_sources(differences, np.array(self.passages[pairs[0][0]]["bytes"]), self.origins)
+
+
+def by_seed(runs: pd.DataFrame, column: str) -> pd.DataFrame:
+    return runs.pivot(index="seed", columns="arm", values=column)[runs.arm.unique()]
+
+
+def compare(
+    runs: pd.DataFrame,
+    baseline: str,
+    column: str,
+    held_out: HeldOut,
+    margin: float,
+    families: Sequence[Sequence[str]] = (),
+) -> pd.DataFrame:
+    """A row for each other arm of `runs`: its paired effect on the loss in `column`, and any `shortfall` of the design.
+
+    Holm's correction holds within each of `families`, and among the arms that are in none.
+    """
+    losses, ids, states = by_seed(runs, column).astype(float), by_seed(runs, "id"), by_seed(runs, "status")
+    arms = [arm for arm in losses if arm != baseline]
+    groups = [[arm for arm in arms if arm in family] for family in families]
+    groups.append([arm for arm in arms if not any(arm in family for family in families)])
+    tables = [paired_effects(losses[[baseline, *group]], baseline, margin) for group in groups]
+    table = pd.concat([each for each in tables if len(each)] or tables[:1]).loc[arms]
+    added = []
+    for arm in arms:
+        pairs = ids.loc[losses[[arm, baseline]].dropna().index, [arm, baseline]]
+        over_text = held_out.difference(pairs.itertuples(index=False, name=None), paid=column == "bpb")
+        # The runs that are left would be chosen by their outcome.
+        counts = states[[arm, baseline]].stack().value_counts()
+        lost = [f"{counts[state]} of its {counts.sum()} runs {how}" for state, how in _LOST if state in counts]
+        shortfall = "; ".join(filter(None, [*lost, held_out.shortfall]))
+        added.append((losses[arm].mean(), over_text.low, over_text.high, shortfall))
+    return table.join(pd.DataFrame(added, arms, ["bpb", "text_low", "text_high", "shortfall"]))
+
+
+def judge_arm(claim: str, paper: str, effects: pd.DataFrame, arm: str, expected: str, margin: float) -> Claim:
+    """`effects` comes from `compare`."""
+    if arm not in effects.index:
+        return not_measured(claim, paper, f"there is no arm {arm}")
+    return judge(claim, paper, effects.loc[arm], expected, margin).unless(effects.shortfall[arm])

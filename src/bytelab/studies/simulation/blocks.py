@@ -1,0 +1,110 @@
+"""A block is one corpus, level and recipe. Its runs differ only in arm, seed and learning rate."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from bytelab.config.schema import Level, RateRule, SmallModel, Training
+from bytelab.config.specs import CountingSpec, InterventionSpec, RunSpec
+from bytelab.errors import UserError, unknown
+from bytelab.model.counts import last_step, shape_of
+from bytelab.studies.planning import Entry, Round
+from bytelab.studies.simulation.arms import ANCHOR, BASELINE, WHERE, Arm, Arms
+
+MAX_COUNTED_BYTES = 100_000_000  # counting takes about 100 bytes of memory for each
+
+
+@dataclass(frozen=True)
+class Block:
+    arms: Arms
+    corpus: str
+    number: int  # of the level
+    level: Level
+    recipe: str | None = None  # one of `other_recipes`
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        labels = {"corpus": self.corpus, "language": self.arms.planner.language(self.corpus), "level": self.number}
+        return labels | ({"recipe": self.recipe} if self.recipe else {})
+
+    @property
+    def seeds(self) -> list[int]:
+        return self.level.seeds or self.arms.settings.seeds
+
+    @property
+    def is_main(self) -> bool:
+        return (self.corpus, self.number, self.recipe) == (self.arms.settings.corpus, 0, None)
+
+    @cached_property
+    def chosen(self) -> dict[str, Arm]:
+        """Every arm that it trains, anchors first."""
+        settings, plain = self.arms.settings, Arm((), {})
+        main_arms = {ANCHOR: plain} | self.arms.named(settings.main_arms, "main_arms")
+        if self.is_main:
+            return {BASELINE: plain, ANCHOR: plain} | self.arms.by_name | self.arms.factorial()
+        for name in self.level.arms or ():
+            if name not in main_arms:
+                raise unknown("main arm", name, main_arms, f"{WHERE}.levels.arms")
+        names = main_arms if self.level.arms is None else self.level.arms
+        return {BASELINE: plain} | {name: main_arms[name] for name in names if not (self.recipe and name == ANCHOR)}
+
+    @cached_property
+    def _training(self) -> Training:
+        settings = self.arms.settings
+        training = self.arms.planner.config.training.under(settings.recipe)
+        if self.recipe:
+            training = training.under(settings.other_recipes[self.recipe])
+        return training.model_copy(update={"precision": self.level.precision or training.precision})
+
+    def _interventions(self, arm: str) -> tuple[InterventionSpec, ...]:
+        specs = []
+        for each in self.chosen[arm].interventions:
+            until = (self.level.biases_until or each.until) if each.until < 1 else 1.0
+            if not last_step(until, self.level.steps):
+                raise UserError(
+                    f"{WHERE}.arms.{arm}: `until: {until:g}` of {self.level.steps:,} steps is no step, so it would "
+                    "never act. Raise `until`, or remove the arm."
+                )
+            specs.append(replace(each, until=until))
+        return tuple(specs)
+
+    def run(self, arm: str, learning_rate: float, seed: int = 0) -> RunSpec:
+        settings, level = self.arms.settings, self.level
+        small = SmallModel(
+            scale=level.scale,
+            shape=level.shape,
+            steps=level.steps,
+            context_bytes=level.context_bytes or settings.context_bytes,
+            batch_rows=level.batch_rows or settings.batch_rows,
+            learning_rate=learning_rate,
+        )
+        tokens = self.arms.subwords if arm == ANCHOR else None
+        run = self.arms.planner.small_run(self.arms.corpus, small, seed, tokens, self._training)
+        return replace(run, interventions=self._interventions(arm))
+
+    def entries(self, role: str, arm: str, run: RunSpec, seeds: list[int]) -> Round:
+        labels = {"role": role, **self.labels, "arm": arm}
+        return [Entry(replace(run, seed=seed), labels | {"seed": seed} | self.chosen[arm].labels) for seed in seeds]
+
+    def equal_flops_anchor(self, learning_rate: float) -> RunSpec:
+        """The subword model, for as many steps as the byte model's total FLOPs buy."""
+        anchor, baseline = self.run(ANCHOR, learning_rate), self.run(BASELINE, learning_rate)
+        steps = self.level.steps * shape_of(baseline).flops.total / shape_of(anchor).flops.total
+        return replace(anchor, steps=max(1, round(steps)))
+
+    def counting(self) -> CountingSpec:
+        run = self.run(BASELINE, 1)
+        train_bytes = min(self.level.steps * run.batch_rows * run.context_bytes, MAX_COUNTED_BYTES)
+        return CountingSpec(run.corpus, train_bytes, run.batch_rows, run.context_bytes, run.eval_bytes, self.seeds[0])
+
+
+def carried(rate: float, rule: RateRule, source: RunSpec, target: RunSpec) -> float:
+    """The learning rate for `target`, given the best one for `source`."""
+
+    def size(run: RunSpec) -> tuple[int, int, int]:
+        return run.model.width, run.batch_rows * run.context_bytes, run.steps or 1
+
+    changes = zip(size(source), size(target), (rule.width, rule.batch, rule.steps), strict=True)
+    factor = math.prod((after / before) ** exponent for before, after, exponent in changes)
+    return rate if factor == 1 else float(f"{rate * factor:.3g}")

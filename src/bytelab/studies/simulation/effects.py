@@ -1,0 +1,114 @@
+"""Every paired comparison of the study."""
+
+from dataclasses import asdict
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bytelab.config.schema import Config
+from bytelab.stats.effects import mean_effect, ratio_of_means, trend
+from bytelab.studies.findings import Result, runs_table
+from bytelab.studies.held_out import HeldOut, by_seed, compare
+from bytelab.studies.simulation.arms import ANCHOR, BASELINE
+from bytelab.studies.simulation.forms import paper_arms
+
+MEASURES = {"raw": "raw_bpb", "paid": "bpb"}
+EQUAL_FLOPS, COUNTING = f"{ANCHOR} at equal total FLOPs", "counting n-grams"  # no arm's name has a space
+SHARED_RATE, OWN_RATE = "the byte model's rate", "its own rate"
+
+
+class Comparisons:
+    def __init__(self, results: list[Result], config: Config) -> None:
+        assert config.studies.simulation
+        self.results, self.settings, self.margin = results, config.studies.simulation, config.margin
+        runs = runs_table(results)
+        runs["recipe"] = runs.get("recipe")
+        runs["leaks"] = runs.leaks.eq(True)
+        runs["order"] = runs.arm.map({arm: number for number, arm in enumerate(runs[runs.role == "arm"].arm.unique())})
+        self.runs, self.arms = runs, runs[runs.role == "arm"]
+        self.home = self.arms[self.arms.corpus == self.settings.corpus]
+        self.main = self.home[self.home.level == 0]
+        self.held_out = {name: HeldOut.of(results, name, config.training.eval_bytes) for name in runs.corpus.unique()}
+        main_ids = set(self.main.id)
+        self.paper_arms = paper_arms([result for result in results if result.id in main_ids])
+
+    def against(self, runs: pd.DataFrame, baseline: str = BASELINE, measure: str = "raw") -> pd.DataFrame:
+        """For runs of one corpus and level. Each anchor is a test of its own, and the paper's arms are one family."""
+        families = [[ANCHOR], [EQUAL_FLOPS], list(self.paper_arms.values())]
+        table = compare(runs, baseline, MEASURES[measure], self.held_out[runs.corpus.iloc[0]], self.margin, families)
+        first = {name: (name, "first") for name in ("order", "corpus", "level", "parameters", "trunk_flops")}
+        costs = {"flops": ("flops_reached", "mean"), "total_parameters": ("total_parameters", "max")}
+        return table.join(runs.groupby("arm").agg(**first, **costs, leaks=("leaks", "any"))).assign(measure=measure)
+
+    def _block(self, runs: pd.DataFrame, measure: str) -> pd.DataFrame:
+        table, losses = self.against(runs, measure=measure), by_seed(runs, MEASURES[measure]).astype(float)
+        gap = losses.get(ANCHOR, np.nan) - losses[BASELINE]
+        shares = [ratio_of_means(losses[arm] - losses[BASELINE], gap).columns("gap_share") for arm in table.index]
+        return table.join(pd.DataFrame(shares, table.index))
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Of every arm against the byte model, at each corpus and level, raw and paid."""
+        equal_flops = self.runs[self.runs.role == "equal flops"].assign(arm=EQUAL_FLOPS)
+        blocks = pd.concat([self.arms, equal_flops]).groupby(["corpus", "level"], sort=False)
+        tables = [self._block(block, measure) for _, block in blocks for measure in MEASURES]
+        return pd.concat(tables).rename_axis("arm").reset_index()
+
+    def ladder(self, arm: str) -> pd.DataFrame:
+        """An arm's raw effects on the main corpus, from the smallest model up."""
+        rows = self.effects
+        rows = rows[(rows.arm == arm) & (rows.corpus == self.settings.corpus) & (rows.measure == "raw")]
+        return rows.sort_values(["parameters", "trunk_flops"])
+
+    @cached_property
+    def trends(self) -> pd.DataFrame:
+        rows, compute = [], np.log10(self.home.groupby("level").trunk_flops.max())
+        for measure, column in MEASURES.items():
+            losses = self.home.pivot(index="seed", columns=["arm", "level"], values=column).astype(float)
+            for arm in self.home[(self.home.level > 0) & (self.home.arm != BASELINE)].arm.unique():
+                differences = (losses[arm] - losses[BASELINE]).dropna(axis="columns", how="all")
+                rows.append({"arm": arm, "measure": measure, **asdict(trend(differences.rename(columns=compute)))})
+        return pd.DataFrame(rows).rename(columns={"estimate": "per_tenfold_flops"})
+
+    @cached_property
+    def counting(self) -> pd.DataFrame:
+        """The byte model against counting, at each corpus and level. Counting has no seed."""
+        tables = []
+        for result in self.results:
+            if result.labels["role"] != "counting" or not (counted := result.record):
+                continue
+            corpus, level = result.labels["corpus"], result.labels["level"]
+            runs = self.arms[(self.arms.corpus == corpus) & (self.arms.level == level) & (self.arms.arm == BASELINE)]
+            counter = runs.assign(arm=COUNTING, id=result.id, status="done", raw_bpb=counted["bpb"])
+            facts = {
+                "counting_bpb": counted["bpb"],
+                "counting_order": counted["order"],
+                "counted_bytes": counted["bytes"],
+            }
+            own = mean_effect(runs.bpb).columns("bpb")
+            tables.append(self.against(pd.concat([runs, counter]), COUNTING).assign(**facts, **own))
+        return pd.concat(tables).rename_axis("arm").reset_index() if tables else pd.DataFrame()
+
+    @cached_property
+    def recipes(self) -> pd.DataFrame:
+        """The main arms' raw effects at their own learning rates and under each other recipe, beside the usual ones."""
+        runs, baseline = self.runs, self.main[self.main.arm == BASELINE]
+        blocks = list(runs[runs.role == "other recipe"].groupby(["recipe", "level"], sort=False))
+        tables = [self.against(block).assign(training=recipe) for (recipe, _), block in blocks]
+        if len(own := runs[runs.role == "own rate"]):
+            tables.insert(0, self.against(pd.concat([baseline, own])).assign(training=OWN_RATE))
+        if not any(map(len, tables)):
+            return pd.DataFrame()
+        table = pd.concat(tables).rename_axis("arm").reset_index()
+        usual = self.effects[(self.effects.measure == "raw") & (self.effects.corpus == self.settings.corpus)]
+        usual = usual.merge(table[["arm", "level"]].drop_duplicates()).assign(training=SHARED_RATE)
+        return pd.concat([usual[table.columns], table], ignore_index=True)
+
+    def byte_model_under(self, recipe: str) -> pd.DataFrame:
+        """At each level, the byte model under that recipe against the usual one."""
+        theirs = self.runs[(self.runs.role == "other recipe") & (self.runs.recipe == recipe)]
+        both = pd.concat([self.home, theirs])
+        both = both[(both.arm == BASELINE) & both.level.isin(theirs.level)]
+        both["arm"] = np.where(both.role == "arm", BASELINE, f"under {recipe}")
+        return pd.concat(self.against(block) for _, block in both.groupby("level")).rename_axis("arm").reset_index()

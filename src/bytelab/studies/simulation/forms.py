@@ -1,0 +1,46 @@
+"""Which arms stand for the paper. They are found by what was trained, so a name cannot mislead a claim."""
+
+import json
+
+from bytelab.store import Record
+from bytelab.studies.findings import Result
+from bytelab.studies.simulation.arms import PLACEBOS
+
+# The options that make each intervention the paper's, and the first revision that is.
+PAPER_FORMS: dict[str, tuple[Record, int]] = {
+    "ngram_embeddings": ({"engram": True, "lengths": [2, 3], "hashes": 8}, 1),
+    "pooling": ({"reduce": "sum"}, 1),
+    "end_flags": ({"table": True}, 1),
+    "start_flags": ({"table": True}, 1),
+    "subword_positions": ({}, 1),
+    "loss_per_subword": ({}, 1),
+    "predict_subword": ({}, 2),
+}
+_FREE_OPTIONS = ("rows", "pay")
+REMOVAL = (0.125, 0.5)  # the paper removes a bias after 13% of its small model's steps, and half of its large one's
+
+
+def _is_papers(intervention: Record) -> bool:
+    part, until = intervention["part"], intervention["until"]
+    if part["name"] not in PAPER_FORMS:
+        return False
+    wanted, revision = PAPER_FORMS[part["name"]]
+    options = {key: value for key, value in json.loads(part["options_json"]).items() if key not in _FREE_OPTIONS}
+    return options == wanted and part["revision"] >= revision and (until == 1 or REMOVAL[0] <= until <= REMOVAL[1])
+
+
+def paper_arms(results: list[Result]) -> dict[str, str]:
+    """For each form, such as "pooling bias", the first arm that has it, with boundaries from a vocabulary."""
+    candidates = [
+        result.labels
+        for result in results
+        if result.record
+        and result.labels["role"] == "arm"
+        and "form" in result.labels
+        and result.labels["source"] not in PLACEBOS
+        and _is_papers(result.record["spec"]["interventions"][0])
+    ]
+    arms: dict[str, str] = {}
+    for labels in candidates:
+        arms.setdefault(labels["form"], labels["arm"])
+    return arms

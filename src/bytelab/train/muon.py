@@ -1,0 +1,58 @@
+"""Muon (Jordan et al. 2024), scaled so that its steps are as large as AdamW's (Liu et al., arXiv 2502.16982).
+
+It takes the step of `torch.optim.Muon(adjust_lr_fn="match_rms_adamw")`. That class orthogonalises one matrix at a
+time in bf16, which many CPUs run ten times slower than fp32, and it cannot step a sharded weight.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from bytelab.train.team import local, shard_like, whole
+
+_QUINTIC = (3.4445, -4.7750, 2.0315)
+_ITERATIONS = 5
+_ADAMW_RMS = 0.2
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Newton-Schulz on [matrices, rows, columns ≥ rows]: brings every singular value near 1."""
+    a, b, c = _QUINTIC
+    x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp_min(1e-7)
+    x = x.bfloat16() if x.is_cuda else x
+    for _ in range(_ITERATIONS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x.float()
+
+
+def _wide(matrix: Tensor, like: Tensor) -> Tensor:
+    return matrix.T if like.shape[0] > like.shape[1] else matrix
+
+
+class Muon:
+    def __init__(self, weights: Mapping[str, Tensor], momentum: float, weight_decay: float) -> None:
+        self.weights, self.momentum, self.weight_decay = weights, momentum, weight_decay
+        self.means = {name: torch.zeros_like(weight) for name, weight in weights.items()}
+
+    def step(self, gradients: Mapping[str, Tensor], rate: float | Tensor) -> None:
+        """Overwrites the gradients. Matrices of one shape are orthogonalised together."""
+        names = [name for name in self.weights if name in gradients]
+        directions, means = [local(gradients[name]) for name in names], [local(self.means[name]) for name in names]
+        torch._foreach_lerp_(means, directions, 1 - self.momentum)
+        torch._foreach_lerp_(directions, means, self.momentum)  # Nesterov's look ahead
+        alike = defaultdict(list)
+        for name in names:
+            alike[tuple(sorted(self.weights[name].shape))].append(name)
+        for (_, columns), group in alike.items():
+            weights = [self.weights[name] for name in group]
+            stacked = torch.stack([_wide(whole(gradients[name]), self.weights[name]) for name in group])
+            changes = orthogonalize(stacked).mul_(rate * _ADAMW_RMS * columns**0.5)
+            own = [local(shard_like(_wide(change, like), like)) for change, like in zip(changes, weights, strict=True)]
+            torch._foreach_mul_(list(map(local, weights)), 1 - rate * self.weight_decay)
+            torch._foreach_sub_(list(map(local, weights)), own)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {f"momentum/{name}": mean for name, mean in self.means.items()}

@@ -1,0 +1,341 @@
+"""A planted answer for every outcome of every claim. Records are made up for a real plan, and really analysed."""
+
+import math
+import zlib
+
+import numpy as np
+import pytest
+
+from bytelab import studies
+from bytelab.config.identity import describe
+from bytelab.config.loading import from_mapping
+from bytelab.model.counts import trunk_parameters
+from bytelab.pipeline.project import Project
+from bytelab.studies.findings import Result
+
+PASSAGES, PASSAGE_BYTES = 24, 4000
+SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_MEASURED = "supported", "contradicted", "inconclusive", "not measured"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(here, monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: 0)  # statsmodels' Holm collects garbage on every call
+
+
+def noise(*key):
+    return np.random.default_rng(zlib.crc32(repr(key).encode())).normal()
+
+
+def model(bpb, passage_bytes=PASSAGE_BYTES, **facts):
+    """`bpb` is one loss, or one for each passage."""
+    bits = np.broadcast_to(bpb, PASSAGES) * passage_bytes
+    losses = dict.fromkeys(["bpb", "raw_bpb", "tune_bpb"], float(np.mean(bpb)))
+    return {
+        "status": "done", "leaks": False, **losses, "epochs": 0.5, "curve": [], "provenance": {"device": "CPU"},
+        "documents": {"bytes": [passage_bytes] * PASSAGES, "raw_bits": bits.tolist()},
+        **dict.fromkeys(["steps", "bytes", "flops", "trunk_flops", "parameters", "total_parameters"], 1),
+        **dict.fromkeys(["local_flops", "padding_flops", "overflow_share"], 0), "compression": 1, "test_compression": 1,
+    } | facts  # fmt: skip
+
+
+def text(corpus, books=12):
+    splits = {"train": {"bytes": 10**7}, "test": {"bytes": PASSAGES * PASSAGE_BYTES}}
+    origins = [number % books for number in range(PASSAGES)]
+    return [
+        Result("corpus", corpus, {"role": "corpus", "corpus": corpus}, {"splits": splits}),
+        Result("origin", corpus, {"role": "origins", "corpus": corpus}, {"origins": origins}),
+    ]
+
+
+def claims_of(study, settings, record_of, books=12):
+    """`record_of(spec, labels)` makes up a record, or gives None for a missing one."""
+    config = from_mapping({"name": "planted", "studies": {study: settings}})
+    results = [result for corpus in config.corpora for result in text(corpus, books)]
+    for entry in (entry for entries in Project(config).rounds(study) for entry in entries):
+        if entry.labels["role"] not in ("origins", "sample", "entropy model", "entropies"):
+            record = record_of(entry.spec, entry.labels)
+            results.append(
+                Result(entry.spec.kind, entry.spec.id, entry.labels, record and record | {"spec": describe(entry.spec)})
+            )
+    return studies.stage(study, "analysis").analyse(results, config).claims
+
+
+def named(claims, words):
+    (claim,) = (claim for claim in claims if words in claim.claim)
+    return claim
+
+
+# The simulation
+
+LADDER = {
+    "seeds": [0, 1, 2, 3],
+    "main_arms": ["ngrams", "pooling"],
+    "levels": [{"scale": 2, "steps": 5715, "seeds": [0, 1, 2]}],
+    "sweep": {"rates": [0.001, 0.002], "seeds": [9], "main_arms": True},
+    "other_recipes": {"muon": {"optimizer": "muon", "learning_rate": 0.01}},
+    "expect": {"end-prior": "better", "subword-loss": "same", "predict-subword": "worse"},
+}
+AS_IN_THE_PAPER = {
+    "subwords": -0.4, "ngrams": -0.2, "pooling": -0.05, "end-prior": -0.3, "end-bias": 0.05, "start-prior": -0.1,
+    "start-bias": -0.04, "positions-prior": -0.03, "positions-bias": 0, "subword-loss": 0, "predict-subword": 0.05,
+    "muon": -0.1, "counting": 0.1,
+}  # fmt: skip
+OPPOSITE = {arm: -effect or -0.05 for arm, effect in AS_IN_THE_PAPER.items()}
+
+
+def planted(effects, spread=0.001, at_level=(1, 0.5), **facts):
+    def record_of(spec, labels):
+        if spec.kind == "counting":
+            return model(2.5 + effects["counting"], order=7)
+        bpb = 2.5 + effects.get(labels["arm"], 0) * at_level[labels["level"]] + effects["muon"] * ("recipe" in labels)
+        # Signs alternate, so that a large spread hides every effect.
+        bpb += spread * (-1) ** spec.seed * (1 + abs(noise(labels["arm"], labels["role"], labels["level"])))
+        size, read = trunk_parameters(spec.model), spec.steps * spec.batch_rows * spec.context_bytes
+        return model(bpb, parameters=size, bytes=read, trunk_flops=6 * size * read, **facts)
+
+    return record_of
+
+
+def test_the_simulation_supports_what_the_runs_bear_out_and_tells_the_kinds_apart():
+    claims = claims_of("simulation", LADDER, planted(AS_IN_THE_PAPER))
+    assert {claim.verdict for claim in claims} == {SUPPORTED}
+    assert [claim.kind for claim in claims] == ["paper"] * 13 + ["open question"] * 7 + ["hypothesis"] * 3
+    assert named(claims, "H2").estimate == pytest.approx(-0.05, abs=0.002)
+    assert named(claims, "H2").trend.startswith("by parameters: -0.0")
+    assert "at 98k" in named(claims, "H2").trend
+
+
+def test_the_simulation_contradicts_the_opposite():
+    claims = claims_of("simulation", LADDER, planted(OPPOSITE))
+    shrinks = named(claims, "shrinks")
+    assert {claim.verdict for claim in claims if claim is not shrinks} == {CONTRADICTED}
+    assert (shrinks.verdict, shrinks.reason) == (INCONCLUSIVE, "the smallest model shows no gain that could shrink")
+    growing = claims_of("simulation", LADDER, planted(AS_IN_THE_PAPER, at_level=(1, 2)))
+    assert named(growing, "shrinks").verdict == CONTRADICTED
+
+
+def test_the_simulation_decides_nothing_under_noise_and_measures_nothing_without_runs():
+    assert {claim.verdict for claim in claims_of("simulation", LADDER, planted(AS_IN_THE_PAPER, 9))} == {INCONCLUSIVE}
+    claims = claims_of("simulation", LADDER, lambda *_: None)
+    assert ({claim.verdict for claim in claims}, len(claims)) == ({NOT_MEASURED}, 23)
+    assert all(claim.reason for claim in claims)
+
+
+@pytest.mark.parametrize(
+    ("arm", "parts", "words"),
+    [
+        ("pooling", {"pooling": {"until": 0.13}}, "H2"),
+        ("pooling", {"pooling": {"reduce": "sum", "k": 2}}, "H2"),
+        ("pooling", {"pooling": {"reduce": "sum", "until": 0.01}}, "H2"),
+        ("pooling", {"pooling": {"reduce": "sum", "until": 0.9}}, "H2"),
+        ("pooling", {"pooling": {"reduce": "sum"}, "loss_per_subword": {}}, "H2"),
+        ("ngrams", {"ngram_embeddings": {}}, "embeddings give"),
+        ("start-bias", {"start_flags": {"until": 0.5}}, "start flags leave"),
+        ("start-bias", {"start_flags": {"table": True, "until": 0.5, "boundaries": "whitespace"}}, "start flags leave"),
+        ("predict-subword", {"predict_subword": {"byte_weight": 1}}, "H7"),
+    ],
+)
+def test_only_the_papers_form_of_an_arm_stands_for_the_paper(arm, parts, words):
+    claim = named(claims_of("simulation", {"arms": {arm: parts}}, planted(OPPOSITE)), words)
+    assert (claim.verdict, "paper's form" in claim.reason) == (NOT_MEASURED, True)
+
+
+def losing_one_pooling_run(record):
+    whole = planted(AS_IN_THE_PAPER)
+    return lambda spec, labels: record if (labels.get("arm"), spec.seed) == ("pooling", 3) else whole(spec, labels)
+
+
+def gaining_on_one_book(spec, labels):
+    gain = (labels.get("arm") == "pooling") * (np.arange(PASSAGES) % 12 == 0)
+    record = planted(AS_IN_THE_PAPER | {"pooling": 0})(spec, labels)
+    return record | {
+        key: value for key, value in model(record["bpb"] - gain).items() if key.endswith(("bpb", "documents"))
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "record_of", "books", "reason"),
+    [
+        ({"steps": 240}, planted(AS_IN_THE_PAPER), 12, "9.7 bytes per parameter"),
+        ({}, planted(AS_IN_THE_PAPER), 4, "this is from 4"),
+        ({}, planted(AS_IN_THE_PAPER, passage_bytes=2), 12, "has 48 bytes"),
+        ({}, losing_one_pooling_run(None), 12, "1 of its 8 runs did not finish"),
+        (
+            {},
+            losing_one_pooling_run(model(9, status="diverged", raw_bpb=None) | {"bpb": None}),
+            12,
+            "1 of its 8 runs diverged",
+        ),
+        ({}, gaining_on_one_book, 12, "over source documents the interval is"),
+    ],
+)
+def test_a_clear_gain_is_inconclusive_if_the_design_cannot_decide(settings, record_of, books, reason):
+    claim = named(claims_of("simulation", {"seeds": [0, 1, 2, 3]} | settings, record_of, books), "H2")
+    assert (claim.high < 0, claim.verdict) == (True, INCONCLUSIVE)
+    assert reason in claim.reason
+
+
+# Scaling
+
+PARITY = {"en": 1, "fr": 1.2, "ru": 1.6, "en-x2": 2}
+
+
+def scaling_claims(budgets=(1e19, 1e20, 1e21), seeds=(0, 1), rates=(1, 2, 4, 8), spread=3e-4, finished=True, **truth):
+    truth = {
+        "alpha": 0.48, "beta": 0.5, "subword_beta": 0.5, "delta": 0.04, "best": 3, "curvature": 0.03, "plain": 0.1,
+        "parity": 0.6,
+    } | truth  # fmt: skip
+    languages = {"corpora": [], "budget": budgets[0], "rates": [2]}
+    config = from_mapping({"name": "planted", "studies": {"scaling": {"bootstrap": 60, "languages": languages}}})
+    results = text("wikipedia-en")
+    results += [
+        Result("parity", name, {"role": "parity", "language": name}, {"parity": PARITY[name]}) for name in PARITY
+    ]
+    curves = [(family, "en", flops, rate) for family in ("latent", "subword") for flops in budgets for rate in rates]
+    curves += [("latent", language, budgets[0], rate) for language in list(PARITY)[1:] for rate in rates]
+    curves += [("byte", "en", flops, 1) for flops in budgets if truth["plain"] is not None]
+    for family, language, flops, rate in curves:
+        shift = PARITY[language] ** truth["parity"]
+        beta = truth["subword_beta" if family == "subword" else "beta"]
+        best_bytes = 17 * flops ** truth["alpha"] * rate**beta * shift**0.5
+        best_rate = truth["best"] * shift * (flops / 1e20) ** -truth["delta"]
+        floor = truth["plain"] if family == "byte" else truth["curvature"] * math.log(rate / best_rate) ** 2
+        for x, seed in ((x, seed) for x in np.linspace(-1.2, 1.2, 5) for seed in seeds):
+            key, read = (family, language, flops, rate, x, seed), best_bytes * math.exp(x)
+            bpb = 0.7 + 3000 * flops**-0.2 + floor + 0.05 * x * x + spread * noise(*key)
+            spec = {
+                "model": {"local": family == "latent", "width": 1, "layers": 1}, "segmentation": family != "byte",
+                "seed": seed, "optimizer": {"learning_rate": 1}, "budget_flops": flops,
+            }  # fmt: skip
+            facts = {"bytes": read, "parameters": flops * rate / 6 / read, "flops": flops, "compression": rate}
+            labels = {"role": "grid", "corpus": "wikipedia-en", "language": language, "variant": family}
+            labels |= {"compression": rate, "is_bpe": family == "subword" and rate == 4}
+            record = model(bpb, spec=spec, test_compression=rate, **facts)
+            results.append(Result("run", repr(key), labels, record if finished else None))
+    return studies.stage("scaling", "analysis").analyse(results, config).claims
+
+
+def test_scaling_supports_the_papers_laws_and_measures_nothing_without_runs():
+    claims = scaling_claims()
+    assert [claim.verdict for claim in claims] == [SUPPORTED] * 10
+    assert [claim.claim for claim in claims if claim.kind != "paper"] == [named(claims, "plain byte").claim]
+    assert [claim.verdict for claim in scaling_claims(finished=False)] == [NOT_MEASURED] * 10
+
+
+@pytest.mark.parametrize(
+    ("truth", "contradicted"),
+    [
+        ({"beta": 0.23, "subword_beta": 0.23, "alpha": 0.7}, ["constant across", "grow alike"]),
+        ({"beta": 1}, ["constant across", "nearer 0.5", "agree"]),
+        ({"best": 5.5, "delta": -0.04, "parity": -0.6}, ["below BPE", "falls with", "T* grows", "ρ* grows"]),
+        ({"best": 20}, ["inner minimum"]),
+        ({"plain": -0.1}, ["plain byte"]),
+    ],
+)
+def test_scaling_contradicts_just_what_is_planted_otherwise(truth, contradicted):
+    claims = scaling_claims(**truth)
+    assert [claim for claim in claims if claim.verdict == CONTRADICTED] == [
+        named(claims, each) for each in contradicted
+    ]
+
+
+@pytest.mark.parametrize(
+    ("design", "undecided", "reason"),
+    [
+        ({"seeds": [0]}, [""], "repeated with another seed"),
+        ({"budgets": (1e19, 2e19, 6e19)}, ["(β", "(α", "(δ", "agree"], "span tenfold"),
+        ({"budgets": (1e19, 1e21)}, ["(β", "(α", "agree"], "3 budgets"),
+        ({"plain": -0.1}, ["inner minimum", "below BPE", "(δ", "T* grows"], "does not beat a plain byte model"),
+        ({"plain": None}, ["inner minimum", "below BPE", "(δ", "T* grows"], "no plain byte model"),
+        ({"best": 20}, ["below BPE"], "outside the runs"),
+        ({"best": 20}, ["(δ"], "no clear minimum"),
+    ],
+)
+def test_scaling_says_which_condition_a_design_misses(design, undecided, reason):
+    claims = [claim for claim in scaling_claims(**design) if any(words in claim.claim for words in undecided)]
+    assert len(claims) >= len(undecided)
+    assert {(claim.verdict, reason in claim.reason) for claim in claims} == {(INCONCLUSIVE, True)}
+
+
+# Inference
+
+
+def inference_claims(greedy, sage, renyi, spread=0.001, words=500, **options):
+    builders, methods = (
+        ["bpe", "wordpiece", "unigram", "sage"],
+        ["longest-prefix", "least-tokens", "merges", "likelihood"],
+    )
+
+    def record_of(spec, labels):
+        builder, method = labels["builder"], labels["method"]
+        efficiency = 0.4 + 0.02 * builders.index(builder) + 0.005 * methods.index(method)
+        if spec.kind == "run":
+            return model(2.5 + renyi * efficiency + spread * (-1) ** builders.index(builder))
+        change = sage if builder == "sage" else greedy if method == "longest-prefix" and not labels["own"] else 0
+        draws = [0.7 + change + spread * noise(builder, method, number) for number in range(201)]
+        scores = {"renyi_efficiency": dict.fromkeys(["estimate", "low", "high"], efficiency)}
+        paired = dict.fromkeys(["bytes_per_token", "morphology_f1"], draws)
+        return {
+            "size": spec.vocabulary.size,
+            "method": method,
+            "scores": scores,
+            "draws": paired,
+            "morphology_words": words,
+        }
+
+    return claims_of("inference", {"corpora": ["wikipedia-en"], "methods": methods}, record_of, **options)
+
+
+@pytest.mark.parametrize(
+    ("truth", "verdict"),
+    [((0, 0.1, -1), SUPPORTED), ((-0.1, -0.1, 1), CONTRADICTED), ((0, 0.1, -1, 0.2), INCONCLUSIVE)],
+)
+def test_inference_follows_what_is_planted(truth, verdict):
+    claims = inference_claims(*truth)
+    assert [claim.verdict for claim in claims] == [verdict] * 5
+    assert [claim.kind for claim in claims] == ["paper"] * 4 + ["open question"]
+    assert all("at 8,192" in claim.trend for claim in claims[:4])
+
+
+def test_inference_needs_words_documents_and_scores():
+    claims = inference_claims(0, 0.1, -1, words=30, books=3)
+    assert [claim.verdict for claim in claims] == [INCONCLUSIVE] * 5
+    assert ["30 words" in claim.reason for claim in claims] == [False, True, True, True, False]
+    assert [claim.verdict for claim in claims_of("inference", {}, lambda *_: None)] == [NOT_MEASURED] * 5
+
+
+# Optimal
+
+
+def optimal_claims(lead, gap, spread=0.0, lacking=(), **options):
+    def record_of(spec, labels):
+        share = 1 - lead * (labels["builder"] == "optimal")
+        if labels["size"] in lacking:
+            return None
+        if spec.kind == "run":
+            return model(2.5 * share + spread * (-1) ** spec.seed * (share != 1))
+        if spec.kind == "vocabulary":
+            return {"size": labels["size"], "lower_bound": 1e6 * share / (1 + gap)}
+        groups = [1000 * share * (1 + spread * (-1) ** number * (share != 1)) for number in range(12)]
+        counts = dict.fromkeys(["held_out", "other_domain"], dict.fromkeys(["all", "rare", "unseen"], groups))
+        return {"tokens": 1e6 * share, "own_tokens": 1e6, "whole_word_share": 1.5 - share, **counts}
+
+    return claims_of("optimal", {"other_domain": "wikipedia-fr"}, record_of, **options)
+
+
+@pytest.mark.parametrize(("lead", "gap", "verdict"), [(0.02, 0.001, SUPPORTED), (-0.02, 0.03, CONTRADICTED)])
+def test_optimal_follows_what_is_planted(lead, gap, verdict):
+    claims = optimal_claims(lead, gap)
+    assert [claim.verdict for claim in claims] == [verdict] * 9
+    assert [claim.kind for claim in claims] == ["paper"] + ["open question"] * 8
+
+
+@pytest.mark.parametrize("fault", [{"spread": 0.3}, {"books": 3}])
+def test_optimal_leaves_open_what_rests_on_noisy_or_narrow_test_text(fault):
+    claims = optimal_claims(0.02, 0.001, **fault)
+    assert [claim.verdict for claim in claims] == [SUPPORTED] * 3 + [INCONCLUSIVE] * 4 + [SUPPORTED, INCONCLUSIVE]
+
+
+def test_optimal_does_not_judge_the_worst_size_from_some_sizes_nor_anything_from_none():
+    assert named(optimal_claims(0.02, 0.001, lacking=[2048]), "worst size").verdict == INCONCLUSIVE
+    assert [claim.verdict for claim in optimal_claims(0.02, 0.001, lacking=[1024, 2048, 8192])] == [NOT_MEASURED] * 9
