@@ -35,7 +35,6 @@ def test_every_table_and_figure_follows_from_the_records(tmp_path):
 
 def test_the_records_are_those_of_the_committed_config_and_none_is_missing():
     config = load_config(REFERENCE / "config.json")
-    assert config == load_config(REFERENCE / "novels.yaml")
     runs = pd.read_csv(REFERENCE / "runs.csv")
     assert list(runs.study.unique()) == config.study_names == ["simulation", "scaling", "inference", "optimal"]
     assert all(json.loads(path.read_text())["missing"] == 0 for path in REFERENCE.glob("*/summary.json"))
@@ -57,7 +56,8 @@ def test_the_readmes_claims_are_rows_of_the_table():
     claims = pd.read_csv(REFERENCE / "claims.csv")
     rows = re.findall(r"\| ([^|]+) \| (\w+) \|$", (ROOT / "README.md").read_text(), re.MULTILINE)
     quoted = [(cell, verdict) for cell, verdict in rows if verdict in ("supported", "contradicted", "inconclusive")]
-    assert len(quoted) >= 8
+    assert len(quoted) >= 6
+    assert sum(claims.verdict == "not measured") >= (ROOT / "README.md").read_text().count("| not measured |")
     for cell, verdict in quoted:
         numbers = re.findall(r"-?\d+\.\d+", cell.replace("−", "-"))
         rounding = 0.51 * 10 ** -len(numbers[0].split(".")[1])

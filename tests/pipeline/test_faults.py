@@ -207,3 +207,13 @@ def test_unreadable_text_ends_with_its_message_and_a_report_that_every_study_is_
     last = bytelab("run", "tiny.yaml", cwd=folder, code=2).stderr.splitlines()[-1]
     assert "jsonl, line 2: not valid utf-8" in last
     assert (folder / "results/tiny/report.html").read_text().count("Partial report") == 5
+
+
+def test_records_from_another_machine_spare_their_runs(clean, copy):
+    before = stamps(copy)
+    shutil.move(copy / "results/small", copy / "saved")
+    shutil.rmtree(copy / "results")
+    subprocess.run([sys.executable, "-m", "bytelab.pipeline", "restore", "saved"], cwd=copy, check=True)
+    assert stamps(copy).keys() == before.keys()
+    assert "bits per byte after" not in bytelab("run", "small.yaml", cwd=copy).stderr
+    assert tables_in(copy / "results/small") == tables_in(clean / "results/small")

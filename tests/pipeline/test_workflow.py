@@ -34,7 +34,10 @@ def test_every_study_leaves_claims_and_figures_beside_their_tables(folder):
     assert list(claims)[:7] == ["study", "claim", "paper", "estimate", "low", "high", "verdict"]
     assert list(claims.study.unique()) == list(runs.study.unique()) == STUDIES[1:]
     assert {claim[:2] for claim in claims[claims.study == "simulation"].claim} >= {f"H{n}" for n in range(1, 8)}
-    assert set(claims.verdict) <= {"supported", "contradicted", "inconclusive"}
+    assert set(claims.kind) == {"paper", "open question"}
+    simulation = claims[claims.study == "simulation"]
+    assert set(simulation.verdict) == {"inconclusive"}
+    assert simulation.reason.str.contains("a verdict needs 20,000").all()
     assert runs.bpb.between(1, 8).all()
     assert (runs[runs.leaks].bpb > runs[runs.leaks].raw_bpb).all()
     for study in STUDIES:
@@ -68,7 +71,7 @@ def test_a_second_run_does_nothing_also_through_plain_snakemake(folder):
     assert "Nothing to be done" in bytelab("run", "tiny.yaml", cwd=folder).stderr
     assert "Nothing to be done" in snakemake(folder)
     assert "failed" not in (status := bytelab("status", cwd=folder).stdout)
-    assert "simulation: 74 done" in status
+    assert "simulation: 77 done" in status
 
 
 def test_the_page_works_offline_in_a_real_browser(folder):

@@ -15,21 +15,24 @@ from bytelab.train.team import local, shard_like, whole
 _QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
 _ADAMW_RMS = 0.2
+_BF16_FROM_WIDTH = 96  # on a CPU that has the instructions
+
+
+def _gains_from_bf16(matrices: Tensor) -> bool:
+    is_large = min(matrices.shape[1:]) >= _BF16_FROM_WIDTH
+    return matrices.is_cuda or (is_large and bool(torch.cpu.get_capabilities().get("avx512_bf16")))
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Newton-Schulz on [matrices, rows, columns ≥ rows]: brings every singular value near 1."""
-    a, b, c = _QUINTIC
-    x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp_min(1e-7)
-    x = x.bfloat16() if x.is_cuda else x
+    """Newton-Schulz on [matrices, rows, columns]: brings every singular value near 1. It overwrites its input."""
+    (a, b, c), is_tall = _QUINTIC, matrices.shape[1] > matrices.shape[2]
+    x = matrices.div_(torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp_min(1e-7))
+    x = x.bfloat16() if _gains_from_bf16(x) else x
     for _ in range(_ITERATIONS):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        gram = x.mT @ x if is_tall else x @ x.mT  # the smaller of the two
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        x = torch.baddbmm(x, x, polynomial, beta=a) if is_tall else torch.baddbmm(x, polynomial, x, beta=a)
     return x.float()
-
-
-def _wide(matrix: Tensor, like: Tensor) -> Tensor:
-    return matrix.T if like.shape[0] > like.shape[1] else matrix
 
 
 class Muon:
@@ -45,12 +48,12 @@ class Muon:
         torch._foreach_lerp_(directions, means, self.momentum)  # Nesterov's look ahead
         alike = defaultdict(list)
         for name in names:
-            alike[tuple(sorted(self.weights[name].shape))].append(name)
-        for (_, columns), group in alike.items():
+            alike[self.weights[name].shape].append(name)
+        for shape, group in alike.items():
             weights = [self.weights[name] for name in group]
-            stacked = torch.stack([_wide(whole(gradients[name]), self.weights[name]) for name in group])
-            changes = orthogonalize(stacked).mul_(rate * _ADAMW_RMS * columns**0.5)
-            own = [local(shard_like(_wide(change, like), like)) for change, like in zip(changes, weights, strict=True)]
+            stacked = torch.stack([whole(gradients[name]) for name in group])
+            changes = orthogonalize(stacked).mul_(rate * _ADAMW_RMS * max(shape) ** 0.5)
+            own = [local(shard_like(change, like)) for change, like in zip(changes, weights, strict=True)]
             torch._foreach_mul_(list(map(local, weights)), 1 - rate * self.weight_decay)
             torch._foreach_sub_(list(map(local, weights)), own)
 

@@ -95,7 +95,9 @@ def _beats_plain(design: Design) -> Claim:
     last = table.iloc[-1]
     found = within(claim, OPEN, Estimate(last.estimate, last.low, last.high), high=0)
     trend = _by_budget(dict(zip(table.flops, table.estimate, strict=True)))
-    return replace(found, trend=trend).unless(design.needs_repeats(), *design.shortfalls)
+    is_largest = last.flops == design.fits.runs[design.fits.runs.family == "latent"].flops.max()
+    unbracketed = "" if is_largest else "at the largest budget one of the two has no bracketed optimum"
+    return replace(found, trend=trend).unless(unbracketed, design.needs_repeats(), *design.shortfalls)
 
 
 def _subwords_agree(design: Design) -> Claim:

@@ -15,7 +15,7 @@ from bytelab.studies.simulation.forms import paper_arms
 
 MEASURES = {"raw": "raw_bpb", "paid": "bpb"}
 EQUAL_FLOPS, COUNTING = f"{ANCHOR} at equal total FLOPs", "counting n-grams"  # no arm's name has a space
-SHARED_RATE, OWN_RATE = "the byte model's rate", "its own rate"
+USUAL, OWN_RATE = "as usual", "at its own rate"
 
 
 class Comparisons:
@@ -102,7 +102,7 @@ class Comparisons:
             return pd.DataFrame()
         table = pd.concat(tables).rename_axis("arm").reset_index()
         usual = self.effects[(self.effects.measure == "raw") & (self.effects.corpus == self.settings.corpus)]
-        usual = usual.merge(table[["arm", "level"]].drop_duplicates()).assign(training=SHARED_RATE)
+        usual = usual.merge(table[["arm", "level"]].drop_duplicates()).assign(training=USUAL)
         return pd.concat([usual[table.columns], table], ignore_index=True)
 
     def byte_model_under(self, recipe: str) -> pd.DataFrame:
