@@ -36,8 +36,10 @@ rule all:
     default_target: True
     input:
         layout.root / "report.html",
-        # Named here too, or Snakemake would not redo a damaged entry or a partial study behind a report that exists.
+        # Named here too, or Snakemake would not redo what is lost or damaged behind a report that exists.
         [layout.summary(study) for study in project.config.study_names],
+        [layout.figures(study) for study in project.config.study_names],
+        [layout.tables(study) for study in project.config.study_names],
         [study_inputs(study) for study in project.config.study_names],
 
 

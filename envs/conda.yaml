@@ -11,6 +11,7 @@ dependencies:
       - anyio==4.16.0
       - argparse-dataclass==2.0.0
       - attrs==26.1.0
+      - backports-zstd==1.9.0
       - certifi==2026.10.19.post1
       - charset-normalizer==3.5.3
       - click==8.5.1
@@ -41,6 +42,7 @@ dependencies:
       - idna==3.22
       - immutables==0.21
       - interface-meta==2.0.1
+      - isal==1.9.1
       - jinja2==3.1.6
       - jsonschema==4.26.0
       - jsonschema-specifications==2025.9.1
@@ -112,6 +114,8 @@ dependencies:
       - tzdata==2026.6
       - urllib3==2.8.1
       - wrapt==2.5.2
+      - xopen==2.1.0
       - xxhash==4.1.0
       - yte==1.9.4
+      - zlib-ng==1.1.0
       - zstandard==0.26.0

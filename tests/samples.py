@@ -139,6 +139,7 @@ studies:
     context_bytes: 16
     batch_rows: 4
     subwords: {size: 300}
+    equal_flops_anchor: false
     arms: {%s}
 """
 

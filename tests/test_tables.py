@@ -2,13 +2,41 @@ import pandas as pd
 import pytest
 
 from bytelab.errors import UserError
+from bytelab.numerals import read_numbers
 from bytelab.report.csv_files import read_own_table, write_table
 from bytelab.tables import read_rows
 
 
+def numbers(cells, delimiter, folder, beside="1"):
+    rows = "".join(f'"{cell}"{delimiter}"{beside}"\n' for cell in cells)
+    (folder / "t.csv").write_text(f"a{delimiter}b\n{rows}")
+    return [row["a"] for row in read_numbers(list(read_rows(folder / "t.csv", ["a", "b"])), ["a", "b"])]
+
+
 def number(cell, delimiter, folder):
-    (folder / "t.csv").write_text(f'a{delimiter}b\n"{cell}"{delimiter}1\n')
-    return next(read_rows(folder / "t.csv", ["a", "b"])).number("a")
+    return numbers([cell], delimiter, folder)[0]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    ("cells", "beside", "values"),
+    [
+        (["98,000", "1,200,000"], "1", [98_000, 1_200_000]),
+        (["98.000", "1.200.000"], "1", [98_000, 1_200_000]),
+        (["98,000"], "2.31", [98_000]),
+        (["2,310", "0,906"], "1", [2.31, 0.906]),
+        (["2,310"], "0,5", [2.31]),
+        (["2.310"], "1", [2.31]),
+    ],
+)
+def test_a_mark_that_could_be_either_is_read_as_the_other_cells_show(cells, beside, values, delimiter, tmp_path):
+    assert numbers(cells, delimiter, tmp_path, beside) == values
+
+
+@pytest.mark.parametrize("cells", [["98,000", "250,000"], ["98,000", "0,5", "1,200,000"]])
+def test_such_a_comma_is_refused_if_the_other_cells_do_not_settle_it(cells, tmp_path):
+    with pytest.raises(UserError, match=r"line 2.*ambiguous"):
+        numbers(cells, "\t", tmp_path)
 
 
 @pytest.mark.parametrize(

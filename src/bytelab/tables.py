@@ -1,20 +1,16 @@
 """Reads tables as people and spreadsheets save them."""
 
 import csv
-import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from bytelab.errors import UserError
-from bytelab.reading import MAX_ROW_CHARACTERS, text_lines
+from bytelab.reading import MAX_ROW_CHARACTERS, inner_suffix, text_lines
 
 MAX_TITLE_LINES = 30
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,}|(\.\d{3})+,\d+|(\.\d{3}){2,})")
 
 
 @dataclass(frozen=True)
@@ -28,21 +24,6 @@ class Row:
 
     def error(self, problem: str) -> UserError:
         return UserError(f"{self.path}, line {self.line}: {problem}")
-
-    def number(self, column: str) -> float:
-        """The cell as a number, or NaN where it is marked as missing."""
-        cell = self.cells.get(column, "").strip()
-        if cell.lower() in _MISSING:
-            return math.nan
-        plain = re.sub(r"(?<=\d)[\s'’](?=\d{3})", "", cell).replace("−", "-")
-        if _GROUPED.fullmatch(plain):
-            plain = plain.replace(re.findall("[.,]", plain)[0], "")
-        elif self.delimiter == "," and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", plain):
-            raise self.error(f"{cell!r} in column {column!r} is ambiguous. Write it without the comma.")
-        try:
-            return float(plain.replace(",", "."))
-        except ValueError:
-            raise self.error(f"{cell!r} in column {column!r} is not a number. Write it like 1.5e6.") from None
 
 
 def _names(line: str, delimiter: str) -> list[str]:
@@ -59,19 +40,24 @@ def read_rows(
     encoding: str | None = None,
     changes: Counter[str] | None = None,
     fix: str = "Rename the columns.",
+    quoted: bool | None = None,
 ) -> Iterator[Row]:
-    """Stream the rows below the first line that names all the `required` columns."""
+    """Stream the rows below the first line that names all the `required` columns.
+
+    `quoted` says whether quotation marks enclose cells. If they do not, tabs part the cells.
+    """
+    delimiters = "\t" if quoted is False else "\t,;|" if inner_suffix(path.name) == ".tsv" else ",;\t|"
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     lines = text_lines(path, encoding, changes)
     wanted = {name.lower() for name in required}
     best: list[str] = []
     for header_line, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
-        for delimiter in ",;\t|":
+        for delimiter in delimiters:
             names = _names(line, delimiter)
             if wanted <= set(names):
                 if doubled := [name for name in wanted if names.count(name) > 1]:
                     raise UserError(f"{path}, line {header_line}: two columns are named {doubled[0]!r}.")
-                yield from _body(path, lines, header_line, names, delimiter)
+                yield from _body(path, lines, header_line, names, delimiter, quoted)
                 return
             if (len(wanted & set(names)), header_line == 1 and len(names)) > (len(wanted & set(best)), len(best)):
                 best = names
@@ -81,15 +67,53 @@ def read_rows(
     )
 
 
-def _body(path: Path, lines: Iterator[str], skipped: int, names: list[str], delimiter: str) -> Iterator[Row]:
+def _quoted(path: Path, lines: Iterator[str], skipped: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=delimiter, strict=True)
     try:
-        for cells in reader:
-            if not any(cell.strip() for cell in cells) or [c.strip().lower() for c in cells] == names:
-                continue
-            row = Row(path, skipped + reader.line_num, dict(zip(names, cells, strict=False)), delimiter)
-            if any(cell.strip() for cell in cells[len(names) :]):
-                raise row.error(f"more cells than the header has. Put quotes around cells that hold {delimiter!r}.")
-            yield row
+        yield from ((skipped + reader.line_num, cells) for cells in reader)
     except csv.Error as error:
         raise UserError(f"{path}, line {skipped + reader.line_num}: {error}. Check the quotes.") from None
+
+
+def _tab_separated(path: Path, lines: Iterator[str], number: int, columns: int) -> Iterator[tuple[int, list[str]]]:
+    """Some programs quote cells between tabs, and others write quotation marks as they stand."""
+    for line in lines:
+        number += 1
+        plain, taken = line.removesuffix("\n").split("\t"), [line]
+        reader = csv.reader(chain([line], _kept(lines, taken)), delimiter="\t", strict=True)
+        try:
+            cells = next(reader)
+        except csv.Error:
+            cells = None
+        if len(taken) > 1 and (cells is None or all(each.count("\t") == columns - 1 for each in taken if each.strip())):
+            raise UserError(
+                f"{path}, line {number}: a quotation mark opens a cell, so the next lines may be part of it or rows of "
+                "their own. Say which: `format: csv` or `format: tsv` in a corpus, or --format. Check the quotes."
+            )
+        number += len(taken) - 1
+        yield number, plain if cells is None else cells
+
+
+def _kept(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
+    for line in lines:
+        taken.append(line)
+        yield line
+
+
+def _body(
+    path: Path, lines: Iterator[str], skipped: int, names: list[str], delimiter: str, quoted: bool | None
+) -> Iterator[Row]:
+    rows: Iterator[tuple[int, list[str]]]
+    if quoted is False:
+        rows = enumerate((line.removesuffix("\n").split("\t") for line in lines), skipped + 1)
+    elif delimiter == "\t" and not quoted:
+        rows = _tab_separated(path, lines, skipped, len(names))
+    else:
+        rows = _quoted(path, lines, skipped, delimiter)
+    for number, cells in rows:
+        if not any(cell.strip() for cell in cells) or [cell.strip().lower() for cell in cells] == names:
+            continue
+        row = Row(path, number, dict(zip(names, cells, strict=False)), delimiter)
+        if any(cell.strip() for cell in cells[len(names) :]):
+            raise row.error(f"more cells than the header has. Put quotes around cells that hold {delimiter!r}.")
+        yield row

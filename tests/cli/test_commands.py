@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from samples import BYTELAB, TRICKY, bytelab, documents, lay_out_tiny, write_jsonl
 
-from bytelab import Encoder, load_vocabulary
+from bytelab import Encoder, Vocabulary, load_vocabulary, save_vocabulary
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +30,15 @@ def test_score_gives_intervals_and_says_what_it_did_not_measure(folder):
     )
     assert 0 < scores["morphology_f1_all_words"]["low"] < scores["morphology_f1_all_words"]["high"] < 1
     assert list(scores["not_measured"]) == ["cognition"]
+
+
+def test_score_takes_several_vocabularies_and_names_each(folder):
+    save_vocabulary(Vocabulary.from_tokens([]), folder / "bytes.json")
+    found = json.loads(
+        bytelab("score", "text.jsonl", "--vocab", "v.json", "--vocab", "bytes.json", "--json", cwd=folder).stdout
+    )
+    assert [each["vocabulary"] for each in found] == ["v.json", "bytes.json"]
+    assert found[0]["bytes_per_token"]["estimate"] > found[1]["bytes_per_token"]["estimate"] == 1
 
 
 def test_certify_stores_a_proof_that_verify_accepts_until_it_is_forged(folder):

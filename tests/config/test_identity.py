@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from samples import ROOT, bpe_tokens, small_run
 
 from bytelab.config import identity
-from bytelab.config.specs import CorpusSpec, InterventionSpec, LocalFile, Part
+from bytelab.config.revisions import METHODS
+from bytelab.config.specs import CompressionSpec, CorpusSpec, InterventionSpec, LocalFile, Part, ScoreSpec
 
 CORPUS = CorpusSpec((LocalFile("0" * 64, ".txt", "a.txt"),))
 
@@ -32,6 +33,23 @@ def test_a_new_field_with_a_default_orphans_nothing(monkeypatch):
     assert old(a=1).id == new(a=1).id != new(a=1, b=6).id
 
 
+def test_raising_the_revision_of_a_builders_own_method_changes_the_ids_of_just_what_used_it(monkeypatch):
+    def ids():
+        own = bpe_tokens(CORPUS)
+        other = replace(own, method=Part("longest-prefix"))
+        used = [
+            own,
+            small_run(CORPUS, segmentation=own),
+            ScoreSpec(CORPUS, own.vocabulary),
+            CompressionSpec(own.vocabulary),
+        ]
+        return [spec.id for spec in (*used, other, own.vocabulary, small_run(CORPUS))]
+
+    before = ids()
+    monkeypatch.setitem(METHODS, "merges", 2)
+    assert [old != new for old, new in zip(before, ids(), strict=True)] == [True] * 4 + [False] * 3
+
+
 def test_a_spec_survives_its_task_file():
     run = small_run(CORPUS, interventions=(InterventionSpec(Part("end_flags"), 0.5, bpe_tokens(CORPUS)),))
     restored = identity.restore(json.loads(json.dumps(identity.dump([run]))))[run.id]
@@ -50,4 +68,4 @@ def test_the_stored_reference_runs_still_have_the_ids_that_their_specs_give():
     needed = [i for i, spec in records.items() if not spec.get("segmentation")]
     restored = identity.restore({i: records[i] for i in needed}).values()
     assert [spec.id for spec in restored] == needed
-    assert {spec.kind for spec in restored} == {"corpus", "run", "entropy", "parity"}
+    assert {spec.kind for spec in restored} == {"corpus", "run", "entropy", "parity", "origin"}

@@ -114,6 +114,8 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n
         ("studies: {simulation: {arms: {'=cmd': {pooling: {}}}}}", "cannot be a name"),
         ("studies: {simulation: {subwords: {builder: unigram, method: merges}}}", "cannot be split by merges"),
         ("studies: {tokenizers: {builders: [bpee]}}", "Did you mean 'bpe'"),
+        ("studies: {tokenizers: {builders: [bpe, bpe.py]}}", "both be called bpe"),
+        ("studies: {inference: {methods: [a/mine.py, b/mine.py]}}", "both be called mine"),
         ("studies: {scaling: {budgets: [1e6]}}", "a curve needs 3"),
         ("name: ../up", "cannot be a name"),
         ("name: store", "reserved"),

@@ -4,17 +4,20 @@ import gzip
 import io
 import json
 import lzma
+import tarfile
 from collections import Counter
 
 import pandas as pd
 import pytest
 import zstandard
+from samples import built, documents
 
-from bytelab import reading
+from bytelab import Encoder, Vocabulary, build_vocabulary, reading
+from bytelab.config.schema import Corpus
 from bytelab.config.specs import Reading
 from bytelab.corpus.documents import read_documents
 from bytelab.errors import UserError
-from bytelab.studies.sources import matching_files
+from bytelab.studies.sources import corpus_spec, matching_files
 
 TEXTS = ['Café, "two"\nlines', "null", "a;b — c\u2028d"]
 JSONL = "".join(json.dumps({"id": 1, "text": text}, ensure_ascii=False) + "\n" for text in TEXTS)
@@ -43,6 +46,10 @@ FORMS = {
     "CAPITALS [1].JSONL": "\n" + JSONL + '\n{"text": null}\n{"id": 2}',
     **{f"a.jsonl.{suffix}": pack(JSONL.encode()) for suffix, pack in PACKERS.items()},
     "frames.jsonl.zst": zstandard.compress(JSONL.encode()[:20]) + zstandard.compress(JSONL.encode()[20:]),
+    "skippable.jsonl.zst": b"\x50\x2a\x4d\x18\x04\0\0\0size" + zstandard.compress(JSONL.encode()),
+    "unpacked.jsonl.gz": JSONL,
+    "packed.jsonl": gzip.compress(JSONL.encode()),
+    "array.json": json.dumps([{"text": text} for text in TEXTS], indent=1),
     "a.csv": table(","),
     "titled.csv": table(";", "My texts\n\n"),
     "a.tsv": table("\t"),
@@ -64,6 +71,60 @@ def test_what_was_dropped_or_changed_is_counted(tmp_path):
     assert changes == {"CRLF read as LF": 2, "blank lines dropped": 1, "rows without text dropped": 2}
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_nested_field_is_named_with_dots(name, tmp_path):
+    rows = pd.DataFrame({"doc": [*({"Body": text} for text in TEXTS), None]})
+    content = rows.to_parquet() if name == "a.parquet" else rows.to_json(orient="records", lines=True)
+    assert read(tmp_path / name, content, column="doc.body") == TEXTS
+    with pytest.raises(UserError, match=r"found: doc\.Body"):
+        read(tmp_path / name, content, column="doc.text")
+
+
+@pytest.mark.parametrize("header", ["text", "text\tid"])
+def test_a_tsv_file_need_not_quote_its_cells(header, tmp_path):
+    def tsv(cells, **options):
+        rest = "\t1" * header.count("\t")
+        return read(tmp_path / "a.tsv", header + "\n" + "".join(f"{cell}{rest}\n" for cell in cells), **options)
+
+    speech, opened = ["Hello, she said.", '"Hello," she said.', 'a "b"'], ['"One', "two", "three", 'four"']
+    assert tsv(speech) == speech
+    assert tsv(opened, format="tsv") == opened
+    assert len(tsv(opened, format="csv")) == 1
+    with pytest.raises(UserError, match=r"line 2: a quotation mark.*format: tsv"):
+        tsv(opened)
+
+
+def test_a_folder_that_datasets_saved_gives_its_rows(tmp_path, store):
+    from datasets import Dataset, DatasetDict
+
+    DatasetDict(train=Dataset.from_dict({"text": documents()})).save_to_disk(
+        tmp_path / "saved", num_shards={"train": 2}
+    )
+    saved = str(tmp_path / "saved")
+    for source in ({"files": [saved]}, {"dataset": {"path": saved, "max_bytes": 10**9}}):
+        assert built(corpus_spec(Corpus(language="en", **source), "", store.root), store)["source_documents"] == 200
+
+
+def test_the_manifest_names_the_files_of_a_folder_that_are_unlike_the_rest(tmp_path, store):
+    for number, text in enumerate(documents(12)):
+        (tmp_path / f"{number}.txt").write_text(text)
+    for name in ("README.md", "LICENSE.txt"):
+        (tmp_path / name).write_text(f"This is {name}")
+    record = built(corpus_spec(Corpus(language="en", files=[str(tmp_path)]), "", store.root), store)
+    assert {line.split()[0] for line in record["changes"] if "part of the text" in line} == {"README.md", "LICENSE.txt"}
+
+
+def test_half_a_surrogate_pair_is_a_users_mistake_in_python_too():
+    encoder, text = Encoder(Vocabulary.from_tokens([])), "cut \ud83d off"
+    for call in (
+        lambda: encoder.encode([text]),
+        lambda: encoder.pieces(text),
+        lambda: build_vocabulary([text], "bpe", 257),
+    ):
+        with pytest.raises(UserError, match="surrogate pair at character 4"):
+            call()
+
+
 def test_a_stated_encoding_is_used(tmp_path):
     assert read(tmp_path / "a.txt", "é\r\n€".encode("cp1252"), encoding="cp1252") == ["é\n€"]
 
@@ -82,6 +143,12 @@ def test_a_stated_encoding_is_used(tmp_path):
         ("a.csv", "text\none, two\n", "line 2: more cells"),
         ("a.csv", 'text\n"open\n', "Check the quotes"),
         ("a.parquet", "PAR1 no", "not a whole Parquet file"),
+        ("part-00000", JSONL, "looks like JSON.*format: jsonl"),
+        ("data.jl", JSONL, "looks like JSON.*format: jsonl"),
+        ("a.warc.wet", "WARC/1.0\r\nWARC-Type: conversion\r\n", "WET file.*format: text"),
+        ("a.tar.gz", gzip.compress(tarfile.TarInfo("a.txt").tobuf()), "tar or zip archive"),
+        ("Thumbs.db", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(16), "Thumbs.db is not text"),
+        ("a.json", '[{"text": "a"}, 3]', "item 2: not a JSON object"),
         ("a.txt", b"PK\x03\x04", "zip archive"),
         *((f"a.txt.{suffix}", pack(JSONL.encode() * 50)[:-12], "cut short") for suffix, pack in PACKERS.items()),
     ],

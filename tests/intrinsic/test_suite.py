@@ -103,3 +103,12 @@ def test_a_cell_is_never_run_as_code(tmp_path):
 def test_parity_is_near_the_papers(language, papers, store):
     spec = ParitySpec(*(local(SHARED / "parallel" / f"{name}.txt") for name in (language, "eng")))
     assert built(spec, store)["parity"] == pytest.approx(papers, abs=0.11)
+
+
+def test_a_resource_is_one_however_its_name_is_typed_and_incomplete_rows_are_counted(tmp_path, caplog):
+    rows = "".join(f"undo,\"['un', 'do']\",{origin}\n" for origin in ("LADEC", "ladec"))
+    (tmp_path / "m.csv").write_text("Word,Gold_standard_segmentation,Origin\n" + rows)
+    assert read_morphology(tmp_path / "m.csv", "") == {"LADEC": [["un", "do"]] * 2}
+    (tmp_path / "d.csv").write_text("spelling,lexicality,rt,accuracy\n" + "a,W,500,1\n" * 4 + "b,W,,1\n")
+    assert len(read_lexical_decision(tmp_path / "d.csv")) == 4
+    assert "1 of 5 rows lack" in caplog.text

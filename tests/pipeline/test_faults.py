@@ -53,7 +53,7 @@ def test_kill_9_in_every_stage(clean, tmp_path):
         "store/unfinished/*/step-*",
         "store/unfinished/*/.step-*.part",
         "small/logs/analyse/*",
-        "small/simulation/figures/*.svg",
+        "small/simulation/.figures.part/*.svg",
     ]
     for sign in signs:
         process = start(folder, "more.yaml")
@@ -207,6 +207,38 @@ def test_unreadable_text_ends_with_its_message_and_a_report_that_every_study_is_
     last = bytelab("run", "tiny.yaml", cwd=folder, code=2).stderr.splitlines()[-1]
     assert "jsonl, line 2: not valid utf-8" in last
     assert (folder / "results/tiny/report.html").read_text().count("Partial report") == 5
+
+
+def files_of(results):
+    return {
+        path: path.read_bytes()
+        for path in results.rglob("*")
+        if path.is_file() and not {"work", "logs"} & set(path.parts)
+    }
+
+
+def test_a_dry_run_of_a_changed_config_leaves_the_results_and_what_clean_keeps_as_they_were(copy):
+    before = files_of(copy / "results")
+    (copy / "more.yaml").write_text("extends: small.yaml\nname: small\nstudies: {simulation: {steps: 5000}}")
+    result = bytelab("run", "more.yaml", "--", "--dry-run", cwd=copy)
+    assert all(f"rule {name}:" in result.stdout + result.stderr for name in ("train", "analyse", "page"))
+    bytelab("run", "more.yaml", "--", "--dag", cwd=copy)
+    bytelab("clean", "--delete", cwd=copy)
+    assert files_of(copy / "results") == before
+
+
+def test_a_deleted_figure_is_drawn_again_and_a_full_disk_leaves_none_cut_short(copy):
+    figures = copy / "results/small/simulation/figures"
+    before = files_of(figures)
+    result = subprocess.run(
+        [sys.executable, "-m", "bytelab.pipeline", "draw", "results/small", "simulation"], cwd=copy,
+        capture_output=True, text=True, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)),
+    )  # fmt: skip
+    assert "File too large" in result.stderr
+    assert files_of(figures) == before
+    (figures / "effects.pdf").unlink()
+    bytelab("run", "small.yaml", cwd=copy)
+    assert files_of(figures) == before
 
 
 def test_records_from_another_machine_spare_their_runs(clean, copy):

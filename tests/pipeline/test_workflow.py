@@ -100,6 +100,10 @@ def test_the_page_works_offline_in_a_real_browser(folder):
     assert problems == []
 
 
+def test_a_picture_of_the_rules_is_all_that_standard_output_holds(folder):
+    assert bytelab("run", "tiny.yaml", "--", "--rulegraph", cwd=folder).stdout.strip().endswith("}")
+
+
 def test_snakemakes_own_report_works(folder):
     snakemake(folder, "--report", "snakemake.html")
     assert "effects.svg" in (folder / "snakemake.html").read_text()

@@ -13,7 +13,7 @@ rule analyse:
     """Records to tables and claims."""
     input:
         study_inputs(),
-        study_code("studies/{study}/[!f]*.py", "stats/*.py"),
+        analysis_code,
     output:
         layout.records("{study}"),
         layout.summary("{study}"),

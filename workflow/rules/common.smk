@@ -24,7 +24,12 @@ def round_inputs(wildcards):
 
 
 def study_inputs(study=None):
-    return lambda wildcards: project.study_inputs(study or wildcards.study, await_round)
+    return lambda wildcards: project.study_inputs(study or wildcards.study, await_round, is_real())
+
+
+def is_real():
+    # --dag, --summary and the like have no executor.
+    return workflow.executor_plugin is not None and not workflow.dryrun
 
 
 def await_round(task):
@@ -33,6 +38,11 @@ def await_round(task):
 
 def study_code(*patterns):
     return lambda wildcards: project.sources(*(pattern.format(study=wildcards.study) for pattern in patterns))
+
+
+def analysis_code(wildcards):
+    every = project.sources(f"studies/{wildcards.study}/*.py", "studies/*.py", "stats/*.py", "pipeline/results.py")
+    return [path for path in every if not path.endswith("figures.py")]
 
 
 def results_folder(wildcards):

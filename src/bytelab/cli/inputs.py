@@ -12,12 +12,15 @@ from bytelab.cli.output import note
 from bytelab.errors import UserError
 
 Texts = Annotated[list[Path], typer.Argument(metavar="TEXT...", help="Text, JSON Lines, CSV or Parquet files.")]
-Vocab = Annotated[str, typer.Option("--vocab", help="A tokenizer.json, a SentencePiece model or a model's name.")]
+VOCAB_HELP = "A tokenizer.json, a SentencePiece model or a model's name."
+Vocab = Annotated[str, typer.Option("--vocab", help=VOCAB_HELP)]
 Method = Annotated[
     str | None, typer.Option(help="An inference method or a Python file; the vocabulary's own by default.")
 ]
 Column = Annotated[str, typer.Option(help="That holds the text, in a table or JSON Lines.")]
-Format = Annotated[str | None, typer.Option("--format", help="text, jsonl, csv or parquet, if the name does not say.")]
+Format = Annotated[
+    str | None, typer.Option("--format", help="text, jsonl, csv, tsv, parquet or arrow, if the name does not say.")
+]
 Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. Results do not depend on it.")]
 Certificate = Annotated[Path | None, typer.Option(help="Where to store the bound's proof.")]
 
@@ -27,9 +30,11 @@ class Files:
 
     def __init__(self, paths: list[Path], file_format: str | None, encoding: str | None, column: str) -> None:
         from bytelab.config.specs import Reading
+        from bytelab.reading import saved_rows
 
-        self.paths, self.reading, self.told = paths, Reading(file_format, encoding, column), False
-        for path in paths:
+        self.paths = [each for path in paths for each in saved_rows(path) or [path]]
+        self.reading, self.told = Reading(file_format, encoding, column), False
+        for path in self.paths:
             if path.is_dir() or not path.exists():
                 raise UserError(f"{path} is not a file. Check the path; for a folder, give {path}/*.")
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from bytelab.cli.inputs import (
+    VOCAB_HELP,
     Certificate,
     Column,
     Files,
@@ -52,7 +53,8 @@ def vocab(
     encoding: Encoding = None,
 ) -> None:
     """Build a vocabulary."""
-    from bytelab.config.parts import builder_part, method_part, own_method, supports
+    from bytelab.config.parts import builder_part, method_part
+    from bytelab.config.revisions import own_method, supports
     from bytelab.segment.export import save_vocabulary
     from bytelab.vocab.building import run_builder
     from bytelab.vocab.training_text import TrainingText
@@ -126,7 +128,7 @@ def segment(
 
 def score(
     texts: Texts,
-    vocabulary: Vocab,
+    vocabularies: Annotated[list[str], typer.Option("--vocab", help=f"{VOCAB_HELP} It may be given several times.")],
     method: Method = None,
     morphology: Annotated[list[Path] | None, typer.Option(help="Gold morphs; may be given several times.")] = None,
     lexical_decision: Annotated[Path | None, typer.Option(help="Response times and accuracies.")] = None,
@@ -135,7 +137,7 @@ def score(
     file_format: Format = None,
     encoding: Encoding = None,
 ) -> None:
-    """Score a vocabulary and method on the intrinsic suite."""
+    """Score vocabularies under a method on the intrinsic suite."""
     from bytelab.intrinsic.resources import read_lexical_decision, read_morphology
     from bytelab.intrinsic.suite import suite_draws
     from bytelab.segment.encoder import Encoder
@@ -147,16 +149,23 @@ def score(
         name: words for path in morphology or [] for name, words in read_morphology(path, str(path), encoding).items()
     }
     stimuli = read_lexical_decision(lexical_decision, encoding) if lexical_decision else []
-    encoder = Encoder(load_vocabulary(vocabulary), method)
-    scores = {name: Estimate.of_draws(draws) for name, draws in suite_draws(files, encoder, gold, stimuli).items()}
+    encoders = {name: Encoder(load_vocabulary(name), method) for name in vocabularies}
     lacking = {"morphology": (gold, "--morphology"), "cognition": (stimuli, "--lexical-decision")}
     unmeasured = {
         name: f"give {flag} FILE; docs/inference.md has the links" for name, (data, flag) in lacking.items() if not data
     }
+    results = []
+    for vocabulary, encoder in encoders.items():
+        scores = {name: Estimate.of_draws(draws) for name, draws in suite_draws(files, encoder, gold, stimuli).items()}
+        results.append(
+            {"vocabulary": vocabulary, "method": method or encoder.method.name, **scores, "not_measured": unmeasured}
+        )
+        if not as_json:
+            if len(encoders) > 1:
+                print(f"{vocabulary}:")
+            for name, value in scores.items():
+                print(f"{name:32} {interval(value)}")
+            for name, how in unmeasured.items():
+                print(f"{name:32} not measured: {how}")
     if as_json:
-        print_json({"method": method or encoder.method.name, **scores, "not_measured": unmeasured})
-        return
-    for name, value in scores.items():
-        print(f"{name:32} {interval(value)}")
-    for name, how in unmeasured.items():
-        print(f"{name:32} not measured: {how}")
+        print_json(results if len(results) > 1 else results[0])

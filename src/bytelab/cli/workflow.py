@@ -29,7 +29,8 @@ def run(
         if found := mistakes(project.layout):
             raise UserError("\n".join(found))
         raise typer.Exit(code)
-    if (page := project.layout.root / "report.html").exists():
+    is_a_picture = any(word.startswith(("--dag", "--rulegraph", "--filegraph", "--d3dag")) for word in words)
+    if (page := project.layout.root / "report.html").exists() and not is_a_picture:
         print(page)
 
 

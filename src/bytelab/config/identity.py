@@ -32,7 +32,12 @@ class Spec(Value):
 
     @cached_property
     def id(self) -> str:
-        return digest([self.revision, _encode_fields(self, defaults=False, hints=False)])
+        raised = {name: revision for name, revision in self.implied_revisions().items() if revision > 1}
+        return digest([self.revision, _encode_fields(self, defaults=False, hints=False), *filter(None, [raised])])
+
+    def implied_revisions(self) -> dict[str, int]:
+        """Of the built-in parts that its numbers depend on, though no field names them."""
+        return {}
 
     @cached_property
     def needs(self) -> tuple["Spec", ...]:

@@ -1,53 +1,14 @@
-"""The names of the built-in builders and inference methods, and how a name or a file becomes a part."""
+"""How the name or the file of a builder or an inference method becomes a part."""
 
 import json
 from pathlib import Path
 from typing import Any
 
 from bytelab.config.plugins import is_plugin
+from bytelab.config.revisions import BUILDERS, METHODS
 from bytelab.config.specs import LocalFile, Part
 from bytelab.errors import UserError, unknown
 from bytelab.files import sha256_of
-
-# Name and revision. Raise a revision when that part's output changes.
-BUILDERS = {
-    "bpe": 1,
-    "wordpiece": 1,
-    "unigram": 1,
-    "sage": 1,
-    "superbpe": 1,
-    "characters": 1,
-    "greedtok": 1,
-    "entropy": 1,
-    "optimal": 1,
-}
-METHODS = {
-    "longest-prefix": 1,
-    "longest-suffix": 1,
-    "longest-token": 1,
-    "least-tokens": 1,
-    "merges": 1,
-    "dropout": 1,
-    "likelihood": 1,
-    "priority": 1,
-}
-# The methods that need more than a list of tokens, and the builders that give it.
-_SUPPORTED_BY = {
-    "merges": {"bpe", "superbpe", "entropy"},
-    "dropout": {"bpe", "superbpe", "entropy"},
-    "likelihood": {"unigram"},
-    "priority": {"greedtok"},
-}
-_OWN_METHODS = {"wordpiece": "longest-prefix", "sage": "longest-prefix", "characters": "longest-prefix"}
-
-
-def supports(builder: str, method: str) -> bool:
-    return builder in _SUPPORTED_BY.get(method, {builder})
-
-
-def own_method(builder: str) -> str:
-    special = (method for method, builders in _SUPPORTED_BY.items() if builder in builders)
-    return _OWN_METHODS.get(builder) or next(special, "least-tokens")
 
 
 def plugin_file(path: str, where: str = "") -> LocalFile:

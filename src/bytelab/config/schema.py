@@ -15,6 +15,15 @@ def _no_repeats(items: list[Any]) -> list[Any]:
     return items
 
 
+def _labelled_apart(names: list[str]) -> list[str]:
+    """Tables call a builder's or method's file by its stem."""
+    labels = [Path(name).stem if name.lower().endswith(".py") else name for name in names]
+    for name, label in zip(names, labels, strict=True):
+        if labels.count(label) > 1 and name != label:
+            raise ValueError(f"{name} and another would both be called {label} in the tables; rename the file")
+    return names
+
+
 def _safe_name(name: str) -> str:
     if not (len(name) <= 64 and name[:1].isalnum() and all(c.isalnum() or c in "_.+-" for c in name)):
         raise ValueError(
@@ -43,6 +52,7 @@ _Distinct = (
     AfterValidator(_no_repeats),
 )
 Names = Annotated[list[str], *_Distinct]
+Parts = Annotated[Names, AfterValidator(_labelled_apart)]
 Seeds = Annotated[list[Seed], *_Distinct, Field(min_length=1)]
 Numbers = Annotated[list[Positive], *_Distinct]
 Sizes = Annotated[list[VocabularySize], *_Distinct, Field(min_length=1)]
@@ -81,7 +91,7 @@ class Corpus(Section):
     dataset: Dataset | None = None
     git: Git | None = None
     wikipedia: bool = False
-    format: Literal["text", "jsonl", "csv", "parquet"] | None = None
+    format: Literal["text", "jsonl", "csv", "tsv", "parquet", "arrow"] | None = None
     encoding: str | None = None
     column: str = "text"
     documents: Literal["file", "line"] = "file"
@@ -223,7 +233,7 @@ class SmallModel(Size):
 
 class Tokenizers(Section):
     corpora: Annotated[Names, Field(min_length=1)]
-    builders: Annotated[Names, Field(min_length=1)]
+    builders: Annotated[Parts, Field(min_length=1)]
     sizes: Sizes
 
 
@@ -346,11 +356,11 @@ class Models(SmallModel):
 
 class InferenceModels(Models):
     corpus: str | None = None  # the study's first
-    methods: Annotated[Names, Field(min_length=1)]
+    methods: Annotated[Parts, Field(min_length=1)]
 
 
 class Inference(Tokenizers):
-    methods: Annotated[Names, Field(min_length=1)]
+    methods: Annotated[Parts, Field(min_length=1)]
     sample_bytes: Count
     published: dict[Name, str] = {}
     morphology: dict[str, dict[Name, Resource]] = {}
@@ -361,7 +371,7 @@ class Inference(Tokenizers):
 class Optimal(Section):
     corpus: str
     other_domain: str | None = None
-    builders: Names
+    builders: Parts
     sizes: Sizes
     sample_bytes: Count
     rounds: Annotated[int, Field(ge=1, le=30)]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bytelab.config.identity import Spec, Value, unhashed
+from bytelab.config.revisions import METHODS, own_revisions
 
 BYTE_VALUES = 256
 ROPE_BASE = 500_000.0  # Llama 3's
@@ -119,6 +120,9 @@ class SegmentationSpec(Spec):
     rate: float | None = None  # bytes per piece, for stride and entropy
     like: SegmentationSpec | None = None  # whose rate the random rule copies
     entropies: EntropySpec | None = None
+
+    def implied_revisions(self) -> dict[str, int]:
+        return own_revisions(self.vocabulary.builder.name) if self.vocabulary and not self.method else {}
 
     @property
     def causal(self) -> bool:
@@ -254,6 +258,9 @@ class ScoreSpec(Spec):
     lexical_decision: LocalFile | DownloadSpec | None = None
     origins: OriginSpec | None = None  # which the intervals resample; only stored specs lack it
 
+    def implied_revisions(self) -> dict[str, int]:
+        return own_revisions(self.vocabulary.builder.name)  # every method is compared with the own one
+
 
 @dataclass(frozen=True)
 class CompressionSpec(Spec):
@@ -264,6 +271,9 @@ class CompressionSpec(Spec):
     other_domain: CorpusSpec | None = None
     entropies: EntropySpec | None = None
     origins: tuple[OriginSpec, ...] = ()  # of its own corpus and the other; only stored specs lack them
+
+    def implied_revisions(self) -> dict[str, int]:
+        return own_revisions(self.vocabulary.builder.name) | {"least-tokens": METHODS["least-tokens"]}
 
 
 @dataclass(frozen=True)

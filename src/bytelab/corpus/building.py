@@ -20,11 +20,14 @@ import numpy as np
 from bytelab.config.specs import ORIGINS, SPLITS, CorpusSpec, OriginSpec
 from bytelab.corpus.documents import Document, read_documents
 from bytelab.errors import UserError
+from bytelab.reading import inner_suffix
 from bytelab.store import Record, Store
 
 MIN_DOCUMENTS = 10
 MIN_BYTES = 1000
 MAX_HELD_OUT_SHARE = 0.25
+MAX_NAMED_FILES = 20
+_NOTES = ("README", "LICENSE", "LICENCE")
 _BREAKS = (b"\n\n", b"\n", b". ", b" ")
 
 
@@ -34,9 +37,14 @@ def _source_documents(spec: CorpusSpec, store: Store, changes: Counter[str]) -> 
             for article in json.loads(wheel.read(spec.member)).values():
                 yield [article["extract"].encode()]
         return
-    for source in [spec.download] if spec.download else spec.files:
-        for path in store.files(source):
-            yield from read_documents(path, spec.reading, changes)
+    paths = [path for source in ([spec.download] if spec.download else spec.files) for path in store.files(source)]
+    kinds = Counter(inner_suffix(path.name) for path in paths)
+    usual = kinds.most_common(1)[0][0]
+    # A folder brings all its files along, so the manifest names those that may be no part of the text.
+    odd = [path for path in paths if inner_suffix(path.name) != usual or path.stem.upper() in _NOTES]
+    changes.update(f"{path.name} read as part of the text" for path in odd[:MAX_NAMED_FILES] if len(paths) > 1)
+    for path in paths:
+        yield from read_documents(path, spec.reading, changes)
 
 
 def _spool(documents: Iterator[Document], spool: IO[bytes], index: sqlite3.Connection, changes: Counter[str]) -> None:

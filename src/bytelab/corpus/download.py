@@ -2,39 +2,39 @@
 
 import json
 import logging
+import shutil
 import subprocess
 import sys
-import time
-import urllib.error
-import urllib.request
 from collections.abc import Callable
-from http.client import HTTPException
 from pathlib import Path
 
+import requests
+import tenacity
+import urllib3
+from xopen import xopen
+
 from bytelab.config.specs import DownloadSpec
+from bytelab.corpus.documents import field
 from bytelab.corpus.git import fetch_files
 from bytelab.errors import UserError
 from bytelab.files import sha256_of
+from bytelab.reading import saved_rows
 from bytelab.store import Record
 
 ATTEMPTS = 4
 FIRST_PAUSE_SECONDS = 1.0
+_PASSING = (ConnectionError, TimeoutError, requests.RequestException, urllib3.exceptions.HTTPError)
 log = logging.getLogger(__name__)
 
 
 def _fetch_url(spec: DownloadSpec, folder: Path) -> Path:
     path = folder / f"download{spec.suffix}"
-    try:
-        with urllib.request.urlopen(spec.location, timeout=60) as response, path.open("wb") as file:
-            while block := response.read(1 << 20):
-                file.write(block)
-            expected = response.headers.get("Content-Length")
-    except urllib.error.HTTPError as error:
-        if error.code < 500 and error.code not in (408, 429):
-            raise UserError(f"{spec.location} answered {error.code} {error.reason}. Check the URL.") from None
-        raise
-    if expected and path.stat().st_size != int(expected):
-        raise ConnectionError(f"got {path.stat().st_size:,} of {int(expected):,} bytes")
+    with requests.get(spec.location, headers={"Accept-Encoding": "identity"}, stream=True, timeout=60) as response:
+        if 400 <= response.status_code < 500 and response.status_code not in (408, 429):
+            raise UserError(f"{spec.location} answered {response.status_code} {response.reason}. Check the URL.")
+        response.raise_for_status()
+        with path.open("wb") as file:
+            shutil.copyfileobj(response.raw, file)  # undecoded, since the hash is that of the file as it is served
     return path
 
 
@@ -49,20 +49,27 @@ def _fetch_wheel(spec: DownloadSpec, folder: Path) -> Path:
 
 def _fetch_dataset(spec: DownloadSpec, folder: Path) -> Path:
     import datasets
-    import zstandard
 
     try:
-        rows = datasets.load_dataset(
-            spec.location, spec.subset, split=spec.split, revision=spec.revision_pin or None, streaming=True
-        )
-    except (FileNotFoundError, ValueError) as error:
+        if saved_rows(Path(spec.location)):
+            saved = datasets.load_from_disk(spec.location)
+            rows = saved[spec.split] if isinstance(saved, datasets.DatasetDict) else saved
+        else:
+            revision = spec.revision_pin or None
+            rows = datasets.load_dataset(
+                spec.location, spec.subset, split=spec.split, revision=revision, streaming=True
+            )
+    except (FileNotFoundError, KeyError, ValueError) as error:
         raise UserError(f"Cannot open the data set {spec.location}: {error} Check `dataset`.") from None
     path, size = folder / "rows.jsonl.zst", 0
-    with zstandard.open(path, "wt", encoding="utf-8") as file:
+    with xopen(path, "wt", threads=0) as file:
         for row in rows:
-            if spec.column not in row:
+            if spec.column not in row and spec.column.partition(".")[0] not in row:
                 raise UserError(f"{spec.location} has no column {spec.column!r}. Set `column` to one of {list(row)}.")
-            text = row[spec.column]
+            try:
+                text = field(row, spec.column)
+            except KeyError:
+                text = None
             size += len(text.encode()) if isinstance(text, str) else 0
             if spec.max_bytes and size > spec.max_bytes:
                 break
@@ -115,13 +122,17 @@ def _fetch_file(spec: DownloadSpec, folder: Path) -> Record:
 
 
 def download(spec: DownloadSpec, folder: Path) -> Record:
-    what, fetch = spec.location or spec.name, fetch_files if spec.source == "git" else _fetch_file
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            return fetch(spec, folder)
-        except (ConnectionError, TimeoutError, urllib.error.URLError, HTTPException) as error:
-            problem = error
-        if attempt < ATTEMPTS:
-            log.warning("download of %s failed (%s); trying again", what, problem)
-            time.sleep(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1))
-    raise UserError(f"Could not download {what} in {ATTEMPTS} attempts: {problem}. Check the network and run again.")
+    what = spec.location or spec.name
+    patiently = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(_PASSING),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=tenacity.wait_exponential(FIRST_PAUSE_SECONDS),
+        before_sleep=lambda _: log.warning("download of %s failed; trying again", what),
+        reraise=True,
+    )
+    try:
+        return patiently(fetch_files if spec.source == "git" else _fetch_file, spec, folder)
+    except _PASSING as error:
+        raise UserError(
+            f"Could not download {what} in {ATTEMPTS} attempts: {error}. Check the network and run again."
+        ) from None

@@ -9,12 +9,22 @@ from typing import Self
 import numpy as np
 
 from bytelab.config.specs import CorpusSpec
+from bytelab.errors import UserError
 from bytelab.store import Store
 
 
 def mapped(path: Path, dtype: str) -> np.ndarray:
     """A read-only array over a raw little-endian file."""
     return np.asarray(np.memmap(path, dtype, mode="r")) if path.stat().st_size else np.empty(0, dtype)
+
+
+def as_bytes(document: str | bytes) -> bytes:
+    try:
+        return document.encode() if isinstance(document, str) else document
+    except UnicodeEncodeError as error:
+        raise UserError(
+            f"The text holds half of a surrogate pair at character {error.start}, which is no character. Remove it."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class Text:
     def of(cls, documents: Iterable[str | bytes]) -> Self:
         if isinstance(documents, str | bytes):
             documents = [documents]
-        encoded = [d.encode() if isinstance(d, str) else d for d in documents]
+        encoded = [as_bytes(document) for document in documents]
         return cls(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)], dtype=np.int64))
 
     def __len__(self) -> int:

@@ -1,18 +1,21 @@
 """Reads gold morphology and lexical-decision data, in the formats that their makers publish."""
 
 import ast
+import logging
 import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from bytelab.errors import UserError
+from bytelab.numerals import read_numbers
 from bytelab.reading import text_lines
 from bytelab.tables import MAX_TITLE_LINES, read_rows
 
 Gold = list[list[str]]  # each word as its morphs
 _MAX_CELL_CHARACTERS = 2000
 _LEXICALITY = {"w": True, "word": True, "n": False, "nonword": False, "non-word": False}
+log = logging.getLogger(__name__)
 
 
 def _sigmorphon(path: Path, encoding: str | None) -> Gold:
@@ -30,7 +33,7 @@ def _sigmorphon(path: Path, encoding: str | None) -> Gold:
 
 
 def _combined(path: Path, encoding: str | None) -> dict[str, Gold]:
-    resources = defaultdict(list)
+    resources, names = defaultdict(list), dict[str, str]()
     for row in read_rows(path, ["Word", "Gold_standard_segmentation"], encoding):
         cell = row.cells.get("gold_standard_segmentation", "").strip()
         try:
@@ -40,7 +43,8 @@ def _combined(path: Path, encoding: str | None) -> dict[str, Gold]:
         if not isinstance(morphs, list | tuple) or not all(isinstance(morph, str) for morph in morphs):
             raise row.error(f"{cell[:60]!r} is not a list of morphs. Write it like ['un', 'do'].")
         if "".join(morphs) == row.cells["word"].strip() and any(morphs):
-            resources[row.cells.get("origin", "").strip()].append([morph for morph in morphs if morph])
+            origin = row.cells.get("origin", "").strip()
+            resources[names.setdefault(origin.casefold(), origin)].append([morph for morph in morphs if morph])
     return dict(resources)
 
 
@@ -68,14 +72,16 @@ class Stimulus:
 
 
 def read_lexical_decision(path: Path, encoding: str | None = None) -> list[Stimulus]:
-    stimuli = []
-    for row in read_rows(path, ["spelling", "lexicality", "rt", "accuracy"], encoding):
+    stimuli, rows = [], list(read_rows(path, ["spelling", "lexicality", "rt", "accuracy"], encoding))
+    for row, numbers in zip(rows, read_numbers(rows, ["rt", "accuracy"]), strict=True):
         spelling, kind = (row.cells.get(name, "").strip() for name in ("spelling", "lexicality"))
         if kind.lower() not in _LEXICALITY:
             raise row.error(f"lexicality is {kind!r}. Write W for a word, or N for a non-word.")
-        rt, accuracy = row.number("rt"), row.number("accuracy")
+        rt, accuracy = numbers["rt"], numbers["accuracy"]
         if spelling and math.isfinite(rt + accuracy):
             stimuli.append(Stimulus(spelling, _LEXICALITY[kind.lower()], rt, accuracy))
     if len(stimuli) < 4:
         raise UserError(f"{path} has {len(stimuli)} complete rows, too few for a correlation. Add more.")
+    if incomplete := len(rows) - len(stimuli):
+        log.warning("%s: %d of %d rows lack a spelling, rt or accuracy, and are left out.", path, incomplete, len(rows))
     return stimuli

@@ -36,7 +36,8 @@ def launch(project: Project, snakemake_arguments: Sequence[str]) -> int:
             f"Another bytelab is building {layout.root}. Wait for it, or give this config another name."
         ) from None
     try:
-        write_if_changed(layout.config, snapshot(project.config))
+        asked = layout.work / "asked.json"  # it becomes config.json only if jobs are really run
+        write_if_changed(asked, snapshot(project.config))
         command = [
             sys.executable,
             "-m",
@@ -44,7 +45,7 @@ def launch(project: Project, snakemake_arguments: Sequence[str]) -> int:
             "--snakefile",
             SNAKEFILE,
             "--configfile",
-            str(layout.config),
+            str(asked),
         ]
         command += ["--nolock", *_with_profile(snakemake_arguments)]
         with subprocess.Popen(command) as snakemake:

@@ -32,6 +32,14 @@ class Layout:
     def plan(self, study: str) -> Path:
         return self.work / "plans" / f"{study}.json"
 
+    def preview(self, study: str) -> Path:
+        """A dry run's plan, where it differs from the one that the results belong to."""
+        return self.work / "previews" / f"{study}.json"
+
+    def listing(self, folder: Path) -> Path:
+        """The names of the files that a study's tables or figures had when they were made."""
+        return self.work / "listings" / f"{folder.parent.name}-{folder.name}.json"
+
     def records(self, study: str) -> Path:
         return self.root / study / "records.jsonl"
 

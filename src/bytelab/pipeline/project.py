@@ -1,6 +1,7 @@
 """A config as the Snakefile sees it: paths, inputs and resources, worked out on demand."""
 
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -53,7 +54,7 @@ class Project:
                 write_if_changed(receipt, "")
         return str(receipt)
 
-    def _write_plan(self, study: str, entries: list[Entry]) -> None:
+    def _write_plan(self, study: str, entries: list[Entry], is_real: bool) -> Path:
         used = {spec.id: spec.kind for spec in closure(entry.spec for entry in entries)}
         corpora = [
             Entry(spec, {"role": "corpus", "corpus": name, "language": self.planner.language(name)})
@@ -67,13 +68,29 @@ class Project:
             "settings": [settings, self.config.margin],
             "uses": [[kind, spec_id] for spec_id, kind in used.items()],
         }
-        write_if_changed(self.layout.plan(study), json.dumps({**plan, "entries": listed}))
+        path, text = self.layout.plan(study), json.dumps({**plan, "entries": listed})
+        if not is_real and not (path.exists() and path.read_text() == text):
+            path = self.layout.preview(study)
+        write_if_changed(path, text)
+        return path
 
-    def study_inputs(self, study: str, await_round: Callable[[str], Any]) -> list[str]:
-        """The study's receipts. `await_round` is Snakemake's checkpoint: it raises until that round is done."""
+    def _drop_incomplete(self, study: str) -> None:
+        """Snakemake sees tables and figures as one folder each, so one that has lost a file must go."""
+        for folder in (self.layout.tables(study), self.layout.figures(study)):
+            listing = self.layout.listing(folder)
+            if listing.exists() and not all((folder / name).exists() for name in read_json(listing)):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def study_inputs(self, study: str, await_round: Callable[[str], Any], is_real: bool) -> list[str]:
+        """The study's receipts. `await_round` is Snakemake's checkpoint: it raises until that round is done.
+
+        Unless the jobs will really run, the folder's config, plans, tables and figures stay as they are.
+        """
         if study in self._settled:
             return self._settled[study]
-        write_if_changed(self.layout.config, snapshot(self.config))
+        if is_real:
+            write_if_changed(self.layout.config, snapshot(self.config))
+            self._drop_incomplete(study)
         rounds, receipts = self.rounds(study), []
         for number, entries in enumerate(rounds):
             tasks = tasks_for([entry.spec for entry in entries], self.costs)
@@ -81,14 +98,14 @@ class Project:
             receipts += own
             if number + 1 < len(rounds) and not all(self.store.has(entry.spec) for entry in entries):
                 # Later rounds are guesses until now, but a partial report should list them as missing.
-                self._write_plan(study, [entry for each in rounds for entry in each])
+                self._write_plan(study, [entry for each in rounds for entry in each], is_real)
                 round_id = digest(own)
                 needs = [[task.kind, task.id] for task in tasks]
                 write_if_changed(self.layout.task("round", round_id), json.dumps({"needs": needs}))
                 self.layout.receipt("round", round_id).unlink(missing_ok=True)
                 await_round(round_id)
-        self._write_plan(study, [entry for each in rounds for entry in each])
-        self._settled[study] = [str(self.layout.plan(study)), *dict.fromkeys(receipts)]
+        plan = self._write_plan(study, [entry for each in rounds for entry in each], is_real)
+        self._settled[study] = [str(plan), *dict.fromkeys(receipts)]
         return self._settled[study]
 
     def _task(self, kind: str, task_id: str) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 import json
 import math
 import shutil
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from multiprocessing import get_context
 from pathlib import Path
@@ -57,10 +59,20 @@ def restore(layout: Layout) -> int:
     return sum(map(Store(Path(config.store)).adopt, records))
 
 
-def _emptied(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    return folder
+@contextmanager
+def _replaced(layout: Layout, folder: Path) -> Iterator[Path]:
+    """An empty folder that takes the place of `folder` only once it is whole."""
+    staging = folder.with_name(f".{folder.name}.part")
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        shutil.rmtree(folder, ignore_errors=True)
+        if layout.work.is_dir():  # a folder of records alone has no workflow to tell
+            write_json(layout.listing(folder), sorted(path.name for path in staging.iterdir()))
+        staging.rename(folder)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _provenance(results: list[Result]) -> list[str]:
@@ -79,10 +91,10 @@ def _without_nan(claim: Claim) -> dict[str, Any]:
 def analyse(layout: Layout, study: str) -> None:
     results = read_results(layout, study)
     findings = studies.stage(study, "analysis").analyse(results, load_config(layout.config))
-    folder = _emptied(layout.tables(study))
-    for name, table in findings.tables.items():
-        if len(table):
-            write_table(table, folder / f"{name}.csv")
+    with _replaced(layout, layout.tables(study)) as folder:
+        for name, table in findings.tables.items():
+            if len(table):
+                write_table(table, folder / f"{name}.csv")
     summary = {
         "scale": findings.scale,
         "paper_scale": findings.paper_scale,
@@ -98,10 +110,10 @@ def analyse(layout: Layout, study: str) -> None:
 def draw(layout: Layout, study: str) -> None:
     from bytelab.plot.style import save
 
-    folder = _emptied(layout.figures(study))
-    for name, plot in studies.stage(study, "figures").PLOTS.items():
-        if (table := layout.tables(study) / f"{name}.csv").exists():
-            save(plot, read_own_table(table), folder / name)
+    with _replaced(layout, layout.figures(study)) as folder:
+        for name, plot in studies.stage(study, "figures").PLOTS.items():
+            if (table := layout.tables(study) / f"{name}.csv").exists():
+                save(plot, read_own_table(table), folder / name)
 
 
 def _section(layout: Layout, study: str) -> Section:

@@ -11,7 +11,7 @@ import numpy as np
 from bytelab.config.parts import method_part
 from bytelab.config.plugins import load_function
 from bytelab.config.specs import Part
-from bytelab.corpus.text import Text
+from bytelab.corpus.text import Text, as_bytes
 from bytelab.errors import UserError
 from bytelab.segment.foreign import Frontend
 from bytelab.segment.jit import frozen, kernel
@@ -97,7 +97,7 @@ class Encoder:
             raise UserError("encode takes a list of documents. Write encode([text]).")
         result: list[np.ndarray] = []
         held: list[np.ndarray] = []
-        for batch in self.stream([d.encode() if isinstance(d, str) else d] for d in documents):
+        for batch in self.stream([as_bytes(document)] for document in documents):
             parts = np.split(batch.ids, batch.offsets[1:-1])
             if held and (len(parts) > 1 or not batch.continues):
                 parts[0], held = np.concatenate([*held, parts[0]]), []

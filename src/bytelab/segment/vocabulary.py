@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from bytelab.config.parts import METHODS
+from bytelab.config.revisions import METHODS
 from bytelab.errors import UserError, unknown
 from bytelab.segment.foreign import Frontend
 

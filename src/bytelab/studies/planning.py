@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from bytelab.config.identity import Spec
-from bytelab.config.parts import builder_part, method_part, own_method, supports
+from bytelab.config.parts import builder_part, method_part
+from bytelab.config.revisions import own_method, supports
 from bytelab.config.schema import Config, Models, Resource, SmallModel, Training
 from bytelab.config.specs import (
     BYTE_VALUES,
@@ -91,7 +92,9 @@ class Planner:
 
     def origins(self, name: str) -> Entry:
         """An analysis needs it in order to resample the test text's source documents."""
-        return Entry(OriginSpec(self.corpora[name]), {"role": "origins", "corpus": name})
+        return Entry(
+            OriginSpec(self.corpora[name]), {"role": "origins", "corpus": name, "language": self.language(name)}
+        )
 
     def subwords(
         self, corpus: CorpusSpec, vocabulary: VocabularySpec, method: str | None, where: str

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import product
 
-from bytelab.config.parts import label, method_part, own_method, supports
+from bytelab.config.parts import label, method_part
+from bytelab.config.revisions import own_method, supports
 from bytelab.config.schema import Inference
 from bytelab.config.specs import OriginSpec, Part, ScoreSpec, VocabularySpec
 from bytelab.errors import UserError

@@ -3,11 +3,13 @@
 import math
 import unicodedata
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
 from bytelab.errors import UserError
+from bytelab.numerals import read_numbers
 from bytelab.tables import read_rows
 
 REQUIRED = ("flops", "compression", "bytes", "bpb")
@@ -22,8 +24,11 @@ def _group(cell: str) -> str:
 def read_runs(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, list[str]]:
     """The usable runs, and notes on the rows that were passed over."""
     runs, skipped = [], Counter[str]()
-    for row in read_rows(path, REQUIRED, encoding):
-        values = {name: row.number(name) for name in (*REQUIRED, "parameters")}
+    rows = read_rows(path, REQUIRED, encoding)
+    first = list(islice(rows, 2 * MAX_RUNS))  # rows that are passed over do not count as runs
+    if beyond := next(rows, None):
+        raise beyond.error(f"the limit is {MAX_RUNS:,} runs. Is it the right file?")
+    for row, values in zip(first, read_numbers(first, [*REQUIRED, "parameters"]), strict=True):
         if empty := [name for name in REQUIRED if math.isnan(values[name])]:
             skipped[empty[0]] += 1
             continue

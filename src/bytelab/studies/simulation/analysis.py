@@ -100,11 +100,14 @@ def _counting_notes(counting: pd.DataFrame) -> list[str]:
 
 
 def _scale(study: Comparisons) -> str:
-    settings, baseline = study.settings, study.main[study.main.arm == BASELINE]
+    """From the runs, since the config may have moved on while they stayed."""
+    baseline = study.main[study.main.arm == BASELINE]
     size, read = baseline.parameters.max(), baseline.bytes.max()
+    if pd.isna(size):
+        return "no finished byte model"
     return (
-        f"{rounded(size)} parameters, {settings.steps:,} steps ({rounded(read / size)} bytes per parameter), "
-        f"{len(settings.seeds)} seeds, {study.held_out[settings.corpus]}"
+        f"{rounded(size)} parameters, {baseline.steps.max():,.0f} steps ({rounded(read / size)} bytes per parameter), "
+        f"{len(baseline)} seeds, {study.held_out[study.settings.corpus]}"
     )
 
 
