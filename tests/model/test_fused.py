@@ -9,6 +9,7 @@ from samples import small_run
 
 from bytelab.config.specs import CorpusSpec, LocalSpec, ModelSpec
 from bytelab.model import operations
+from bytelab.model.cpu import product
 from bytelab.train.leaks import unsettle
 from bytelab.train.learner import Learner
 
@@ -42,14 +43,28 @@ def test_norm(sizes, monkeypatch):
     agree(monkeypatch, lambda: operations.rms_norm(x, weight), [x, weight])
 
 
-def test_a_projection_as_a_convolution(sizes, monkeypatch):
-    monkeypatch.setattr(operations, "convolves_faster", lambda: True)
-    monkeypatch.setattr(operations, "_CONVOLVED_FROM", 0)
-    length, inputs, outputs = sizes(9, 70, 70)
-    x, weight = drawn(2, 8 * length, inputs), drawn(outputs, inputs)
-    with torch.profiler.profile() as profile:
-        agree(monkeypatch, lambda: operations.project(x, weight), [x, weight])
-    assert [event.name for event in profile.events()].count("aten::conv2d") == 1
+@pytest.fixture
+def tiled(monkeypatch):
+    """On any CPU and at any size. The list gets an item for each call of the kernel."""
+    calls, multiply = [], product.multiply
+    monkeypatch.setattr(operations, "has_slow_products", lambda: True)
+    monkeypatch.setattr(operations, "_TILED_FROM", 0)
+    monkeypatch.setattr(product, "multiply", lambda *arrays: calls.append(multiply(*arrays)))
+    return calls
+
+
+def test_a_projection(sizes, tiled, monkeypatch):
+    length, inputs, outputs = (15 + size for size in sizes(150, 300, 300))
+    x, weight = drawn(2, length, inputs), drawn(outputs, inputs)
+    agree(monkeypatch, lambda: operations.project(x, weight), [x, weight])
+    assert len(tiled) == 3
+
+
+def test_products_of_stacks(sizes, tiled):
+    rows, inner, columns = (15 + size for size in sizes(20, 300, 50))
+    a, b = torch.randn(3, inner, rows).mT, torch.randn(3, columns, inner).mT
+    torch.testing.assert_close(operations.products(a, b), a @ b, rtol=1e-4, atol=1e-4)
+    assert len(tiled) == 1
 
 
 def test_swiglu_far_into_both_tails(sizes, monkeypatch):

@@ -10,8 +10,8 @@ from torch import Tensor
 from bytelab.config.specs import ROPE_BASE
 
 NORM_EPSILON = 1e-5
-_CONVOLVED_FROM = 8 << 20  # multiply-adds; below that a convolution's fixed cost outweighs its speed
-_IMAGES = 16  # the fewest for which torch hands a 1 × 1 convolution on one thread to oneDNN
+_TILED_FROM = 1 << 20  # multiply-adds; below that the cost of the call outweighs the gain
+_TILED_SIDE = 16  # the shortest side of a matrix that the kernel takes
 
 
 def fuses(x: Tensor) -> bool:
@@ -26,19 +26,29 @@ def _fused() -> Any:
 
 
 @cache
-def convolves_faster() -> bool:
-    """On AMD's CPUs torch's matrix product leaves AVX-512 unused, and its convolution runs twice as fast."""
+def has_slow_products() -> bool:
+    """Whether torch's matrix product leaves AVX-512 unused, as it does on AMD's CPUs."""
     is_amd = bool(torch.cpu.get_capabilities().get("sse4a"))  # no other maker has these instructions
     return is_amd and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+def _tiles(x: Tensor, rows: int, outputs: int) -> bool:
+    is_large = x.numel() * outputs >= _TILED_FROM and min(rows, x.shape[-1], outputs) >= _TILED_SIDE
+    return fuses(x) and is_large and x.dtype == torch.float32 and has_slow_products()
+
+
 def project(x: Tensor, weight: Tensor) -> Tensor:
     """x [..., inputs] and weight [outputs, inputs] → [..., outputs]."""
-    is_large = x.numel() * len(weight) >= _CONVOLVED_FROM and x.numel() % (_IMAGES * x.shape[-1]) == 0
-    if not (is_large and fuses(x) and convolves_faster()):
-        return F.linear(x, weight)
-    images = x.reshape(_IMAGES, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
-    return F.conv2d(images, weight[:, :, None, None]).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+    if _tiles(x, x.numel() // x.shape[-1], len(weight)):
+        return _fused().Projection.apply(x, weight)
+    return F.linear(x, weight)
+
+
+def products(a: Tensor, b: Tensor) -> Tensor:
+    """a [matrices, rows, inner] @ b [matrices, inner, columns], without gradients."""
+    if _tiles(a, a.shape[1], b.shape[2]):
+        return _fused().multiplied(a.numpy(), b.numpy(), *a.shape[:2], b.shape[2])
+    return a @ b
 
 
 def rms_norm(x: Tensor, weight: Tensor) -> Tensor:

@@ -10,28 +10,26 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from bytelab.model.operations import products
 from bytelab.train.team import local, shard_like, whole
 
 _QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
 _ADAMW_RMS = 0.2
-_BF16_FROM_WIDTH = 96  # on a CPU that has the instructions
-
-
-def _gains_from_bf16(matrices: Tensor) -> bool:
-    is_large = min(matrices.shape[1:]) >= _BF16_FROM_WIDTH
-    return matrices.is_cuda or (is_large and bool(torch.cpu.get_capabilities().get("avx512_bf16")))
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """Newton-Schulz on [matrices, rows, columns]: brings every singular value near 1. It overwrites its input."""
-    (a, b, c), is_tall = _QUINTIC, matrices.shape[1] > matrices.shape[2]
-    x = matrices.div_(torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp_min(1e-7))
-    x = x.bfloat16() if _gains_from_bf16(x) else x
+    """Newton-Schulz on [matrices, rows, columns]: brings every singular value near 1."""
+    if matrices.shape[1] < matrices.shape[2]:  # so that the Gram matrix is the smaller of the two
+        return orthogonalize(matrices.mT.contiguous()).mT
+    a, b, c = _QUINTIC
+    x = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp_min(1e-7)
+    x = x.bfloat16() if x.is_cuda else x
     for _ in range(_ITERATIONS):
-        gram = x.mT @ x if is_tall else x @ x.mT  # the smaller of the two
-        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        x = torch.baddbmm(x, x, polynomial, beta=a) if is_tall else torch.baddbmm(x, polynomial, x, beta=a)
+        gram = products(x.mT, x)
+        polynomial = products(gram, gram).mul_(c).add_(gram, alpha=b)
+        polynomial.diagonal(dim1=1, dim2=2).add_(a)
+        x = products(x, polynomial)
     return x.float()
 
 

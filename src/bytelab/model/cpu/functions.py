@@ -9,7 +9,7 @@ from numpy import float32, ndarray
 from torch import Tensor
 from torch.autograd import Function
 
-from bytelab.model.cpu import attention, crossing, rowwise
+from bytelab.model.cpu import attention, crossing, product, rowwise
 from bytelab.model.cpu.lanes import LANES
 
 Gradients = tuple[Tensor | None, ...]
@@ -37,6 +37,28 @@ def _unpadded(array: ndarray, head_width: int) -> Tensor:
     tensor, target = _output((len(array), array.shape[1] * head_width), len(array), -1, head_width)
     target[:] = array[:, :, :head_width]
     return tensor
+
+
+def multiplied(a: ndarray, b: ndarray, *shape: int) -> Tensor:
+    """a @ b for stacks of matrices, in the shape given."""
+    out, target = _output(shape, *a.shape[:2], b.shape[2])
+    product.multiply(a, np.ascontiguousarray(b), target)
+    return out
+
+
+class Projection(Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(x)  # torch notices if an intervention overwrites it
+        context.matrix = weight.clone().numpy()[None]  # FSDP cannot free a weight that numpy has seen
+        return multiplied(_array(x, 1, -1, x.shape[-1]), context.matrix.mT, *x.shape[:-1], len(weight))
+
+    @staticmethod
+    def backward(context: Any, d_out: Tensor) -> Gradients:
+        (x,), matrix = context.saved_tensors, context.matrix
+        incoming = _array(d_out, 1, -1, d_out.shape[-1])
+        d_weight = multiplied(incoming.mT, _array(x, 1, -1, x.shape[-1]), *matrix.shape[1:])
+        return multiplied(incoming, matrix, *x.shape), d_weight
 
 
 class Norm(Function):

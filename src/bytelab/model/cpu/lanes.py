@@ -11,7 +11,7 @@ from numba.core import cgutils, types
 from numba.extending import models, overload, register_model
 
 LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _ROUNDER = 1.5 * 2**23  # adding it leaves a float's integer part in the lowest bits
 _TWO_TO_THE = np.cumprod([1, *(np.log(2) / np.arange(1, 7))]).tolist()  # Taylor's series
 _REORDERING = {"reassoc", "contract", "nsz", "arcp"}  # not "nnan": a run that diverges must show it
@@ -26,13 +26,13 @@ class _Lanes(types.Type):
 
 
 _lanes = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+def spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _lanes:
         return value
-    single = builder.insert_element(_VECTOR(None), context.cast(builder, value, kind, types.float32), ir.IntType(32)(0))
+    single = builder.insert_element(VECTOR(None), context.cast(builder, value, kind, types.float32), ir.IntType(32)(0))
     return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
@@ -41,7 +41,7 @@ def _lanewise(emit: Any) -> Any:
 
     def typed(_: Any, a: Any, b: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return emit(builder, *map(partial(_spread, context, builder), values, signature.args))
+            return emit(builder, *map(partial(spread, context, builder), values, signature.args))
 
         return _lanes(a, b), generate
 
@@ -58,19 +58,19 @@ _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 larger = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
-below = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), _VECTOR))  # 1 or 0
+below = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("<", a, b), VECTOR))  # 1 or 0
 
 
 @intrinsic
 def in_all_lanes(_: Any, number: Any) -> Any:
-    return _lanes(number), lambda context, builder, _, values: _spread(context, builder, values[0], number)
+    return _lanes(number), lambda context, builder, _, values: spread(context, builder, values[0], number)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind = signature.args[0]
     at = [context.cast(builder, values[n], signature.args[n], types.intp) for n in (1, 2)]
     array = context.make_array(kind)(context, builder, values[0])
-    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, at), _VECTOR.as_pointer())
+    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, at), VECTOR.as_pointer())
 
 
 @intrinsic
