@@ -6,6 +6,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from bytelab.config.specs import CorpusSpec
+from bytelab.store import Store
+
 BYTELAB = [sys.executable, "-m", "bytelab.cli"]
 HEADER = "| work | bytelab | beside | ratio | target |\n|---|---|---|---|---|"
 # Measured from a small parent, since a child's peak memory starts from its parent's.
@@ -24,6 +27,21 @@ class Row(NamedTuple):
     def __str__(self) -> str:
         target = f"{self.target:.3g}{', missed' * (self.ratio < self.target)}" if self.target else ""
         return f"| {self.work} | {self.ours} | {self.beside} | {self.ratio:.2f} | {target} |"
+
+
+def english_novels() -> tuple[CorpusSpec, Store]:
+    """The `reference` preset's main corpus, built in the current folder's store if it is not there."""
+    from bytelab.config.identity import closure
+    from bytelab.config.loading import load_config
+    from bytelab.pipeline.building import Setting, build
+    from bytelab.studies.planning import Planner
+
+    planner = Planner(load_config("reference"))
+    corpus = planner.corpus("novels-en", "")
+    if not planner.store.has(corpus):
+        for spec in closure([corpus]):
+            build(spec, Setting(planner.store))
+    return corpus, planner.store
 
 
 def measured(command: list[str], folder: Path | None = None) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from bytelab import build_vocabulary, save_vocabulary
 from bytelab.config.identity import closure, describe, dump, restore
 from bytelab.config.loading import load_config
 from bytelab.config.specs import Optimizer
-from bytelab.model.counts import last_step, total_parameters, trunk_parameters
+from bytelab.model.counts import last_step, shape_of, total_parameters, trunk_parameters
 from bytelab.model.ladder import latent_at
 from bytelab.model.transformer import Transformer
 from bytelab.pipeline.project import Project
@@ -53,6 +53,19 @@ def test_the_sweep_picks_the_least_mean_loss_and_one_diverged_seed_rules_a_rate_
     for entry in project.rounds("simulation")[0]:
         record(project, entry.spec, tune_bpb=losses[entry.spec.optimizer.learning_rate][entry.spec.seed - 8])
     assert {e.spec.optimizer.learning_rate for e in project.rounds("simulation")[1] if e.spec.kind == "run"} == {0.2}
+
+
+def test_scaling_repeats_the_smaller_budgets_trains_plain_bytes_at_each_and_carries_its_rate(here):
+    lay_out_tiny(here)
+    settings = "budgets: [2e8, 2e9], seeds: [3, 4], seeds_up_to: 2e8, languages: null, learning_rate: 0.01, "
+    settings += "rate_width: 8, rate_steps: 100, rate_rule: {width: -1, steps: -0.5}"
+    (here / "grid.yaml").write_text(f"extends: tiny.yaml\nstudies: {{scaling: {{{settings}}}}}")
+    runs = [e.spec for e in Project(load_config("grid.yaml")).rounds("scaling")[0] if e.labels["role"] == "grid"]
+    plain = [run for run in runs if run.family == "byte"]
+    for each in (runs, plain):
+        assert {(run.budget_flops, run.seed) for run in each} == {(2e8, 3), (2e8, 4), (2e9, 3)}
+    expected = [0.01 * 8 / run.model.width * (100 / shape_of(run).steps) ** 0.5 for run in plain]
+    assert [run.optimizer.learning_rate for run in plain] == pytest.approx(expected, rel=0.005)
 
 
 def planned(here, settings):
@@ -98,7 +111,9 @@ def test_each_recipe_and_main_arm_is_tuned_alike_and_a_rule_carries_the_rates(he
 
 def test_a_published_tokenizer_is_read_first_and_then_sizes_the_anchor_and_the_head(here):
     save_vocabulary(build_vocabulary(documents(), "bpe", 333), here / "theirs.json")
-    project = planned(here, "sweep: null, subwords: {published: theirs.json}")
+    project = planned(
+        here, "sweep: null, subwords: theirs.json, arms: {end-bias: {end_flags: {boundaries: theirs.json}}}"
+    )
     (vocabulary,), _ = project.rounds("simulation")
     built(vocabulary.spec, project.store)
     runs = {e.labels["arm"]: e.spec for e in project.rounds("simulation")[1] if e.labels["role"] == "arm"}

@@ -244,6 +244,11 @@ class Boundaries(Section):
     method: str | None = None
     corpus: str | None = None  # that the vocabulary learns from, if not the study's
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {"published": value} if isinstance(value, str) else value
+
     @model_validator(mode="after")
     def _has_a_vocabulary(self) -> Self:
         if not (self.published or (self.builder and self.size)):
@@ -263,6 +268,10 @@ class RateRule(Section):
     width: Annotated[float, Field(ge=-3, le=3)] = 0
     batch: Annotated[float, Field(ge=-3, le=3)] = 0
     steps: Annotated[float, Field(ge=-3, le=3)] = 0
+
+    def factor(self, width: float, batch: float, steps: float) -> float:
+        """On the learning rate, if the three are multiplied by these."""
+        return width**self.width * batch**self.batch * steps**self.steps
 
 
 class OtherRecipe(Recipe):
@@ -338,6 +347,8 @@ class Scaling(Section):
     batch_rows: Count
     learning_rate: Positive
     rate_width: Count | None = None
+    rate_steps: Count | None = None
+    rate_rule: RateRule = RateRule(width=-0.5)
     entropy_model: SmallModel
     languages: Languages | None = None
     seed: Seed = 0

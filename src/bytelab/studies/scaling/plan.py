@@ -39,6 +39,16 @@ class Curve:
         return [Entry(run, labels | {"seed": run.seed}) for index in indices for run in self.repeats(index)]
 
 
+def _at_its_rate(run: RunSpec, steps: int, settings: Scaling) -> RunSpec:
+    """The config's learning rate holds at `rate_width` and `rate_steps`, and its rule carries it from there."""
+    width = run.model.width
+    factor = settings.rate_rule.factor(
+        width / (settings.rate_width or width), 1, steps / (settings.rate_steps or steps)
+    )
+    learning_rate = float(f"{settings.learning_rate * factor:.3g}")
+    return replace(run, optimizer=replace(run.optimizer, learning_rate=learning_rate))
+
+
 def _curve(
     settings: Scaling,
     planner: Planner,
@@ -56,11 +66,10 @@ def _curve(
         )
         if runs and replace(model, rope_base=runs[-1].model.rope_base) == runs[-1].model:
             continue
-        learning_rate = settings.learning_rate * math.sqrt((settings.rate_width or model.width) / model.width)
         run = planner.run(
             corpus,
             model,
-            float(f"{learning_rate:.3g}"),
+            settings.learning_rate,
             context_bytes=settings.context_bytes,
             batch_rows=settings.batch_rows,
             seed=settings.seed,
@@ -70,7 +79,7 @@ def _curve(
         # By the nominal rate: the plan must not change once the real one is measured.
         shape = shape_of(run, labels["compression"])
         if shape.steps >= MIN_STEPS:
-            runs.append(planner.placed(run, labels["compression"]))
+            runs.append(planner.placed(_at_its_rate(run, shape.steps, settings), labels["compression"]))
             distances.append(
                 math.log(expected_bytes(run, shape) / trunk_parameters(model) / settings.bytes_per_parameter)
             )

@@ -39,10 +39,12 @@ class Arms:
             name, spec = "random", SegmentationSpec(self.corpus, "random", like=self.subwords)
         elif given == "whitespace":
             name, spec = "whitespace", SegmentationSpec(self.corpus, "whitespace")
+        elif isinstance(given, str) and ("/" in given or "." in given):  # a model's name or a file, not a misspelling
+            name, spec = self._subwords({"published": given}, where)
         elif isinstance(given, dict):
             name, spec = self._subwords(given, where)
         else:
-            raise unknown("boundaries", given, [*PLACEBOS, "{builder: B, size: N}", "{published: NAME}"], where)
+            raise unknown("boundaries", given, [*PLACEBOS, "{builder: B, size: N}", "a published tokenizer"], where)
         self.segmentations[name] = spec
         return name, spec
 

@@ -1,6 +1,5 @@
 """A block is one corpus, level and recipe. Its runs differ only in arm, seed and learning rate."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -105,6 +104,5 @@ def carried(rate: float, rule: RateRule, source: RunSpec, target: RunSpec) -> fl
     def size(run: RunSpec) -> tuple[int, int, int]:
         return run.model.width, run.batch_rows * run.context_bytes, run.steps or 1
 
-    changes = zip(size(source), size(target), (rule.width, rule.batch, rule.steps), strict=True)
-    factor = math.prod((after / before) ** exponent for before, after, exponent in changes)
+    factor = rule.factor(*(after / before for before, after in zip(size(source), size(target), strict=True)))
     return rate if factor == 1 else float(f"{rate * factor:.3g}")

@@ -1,0 +1,125 @@
+# The published results, from public sources alone: about 25 core-hours. It writes results/reproduced.
+extends: cpu
+name: reproduced
+
+corpora:
+  novels-en:
+    language: en
+    git:
+      url: https://github.com/computationalstylistics/100_english_novels
+      commit: 143e601875d70e195f2cc5ebd8b034609271194d
+      files: [corpus/*.txt]
+    held_out_documents: 12
+    max_train_bytes: 70_000_000  # more than there is; it lets `plan` size the jobs before the text is fetched
+    credit: Public-domain novels, from the Computational Stylistics Group's 100 English Novels
+  novels-fr:
+    language: fr
+    git:
+      url: https://github.com/COST-ELTeC/ELTeC-fra
+      commit: 83f0a43fdb967cd1db646027a1a237307e4924a1
+      files: [plain1/*.txt]
+    held_out_documents: 12
+    max_train_bytes: 24_000_000
+    credit: Public-domain novels, from ELTeC (COST Action CA16204, CC BY 4.0)
+  novels-ru:
+    language: ru
+    git:
+      url: https://github.com/JoannaBy/RussianNovels
+      commit: 0398a127fecf9b0a113ded163658f9c112c83ec5
+      # Authors who are out of copyright. A draft of War and Peace is left out, since it repeats much of the novel.
+      files: [corpus/Dostoyevsk*, corpus/Gogol_*, corpus/Pushkin_*, corpus/Turgenev_*, corpus/Tolstoi_AnnaKarenina.txt,
+              corpus/Tolstoi_SemeynoyeSchastiye.txt, corpus/Tolstoi_Voskreseniye.txt, "corpus/Tolstoi_VoynaIMir[1-4].txt"]
+    held_out_documents: 7
+    max_train_bytes: 24_000_000
+    credit: Public-domain novels, from JoannaBy/RussianNovels
+  news-en:
+    language: en
+    git: &news
+      url: https://github.com/MicrosoftTranslator/NTREX
+      commit: 8561f6a622db9edad1217683e5c83daefd8bb2bf
+      files: [NTREX-128/newstest2019-src.eng.txt]
+    documents: line
+    held_out_share: 0.25
+    max_train_bytes: 250_000
+    credit: NTREX-128 (Federmann, Kocmi and Xin 2022), CC BY-SA 4.0
+
+training:
+  eval_bytes: 400_000
+  curve_points: 16
+
+studies:
+  simulation:
+    corpus: novels-en
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7]
+    scale: 2  # 98k parameters; each level reads 60 bytes for each
+    steps: 5715
+    context_bytes: 128
+    batch_rows: 8
+    sweep: {rates: [5e-4, 1e-3, 2e-3, 4e-3, 8e-3]}
+    rate_rule: &adamw {width: -1.1, batch: 0.9, steps: -0.15}  # both rules are from benchmarks/rates.py
+    other_recipes:
+      muon: {optimizer: muon, learning_rate: 2e-3, rate_rule: {width: -1, batch: 0.2, steps: -0.6}, levels: 2}
+    learning_rates: {byte: 2e-3, subword: 4e-3}  # for the plan, until the sweep is done
+    # The paper's boundaries are 4.75 bytes apart, and these 4.4. A head of that size would dwarf the trunk, so the
+    # anchor and H7 keep the small vocabulary.
+    arms:
+      end-prior: {end_flags: {table: true, boundaries: &large {size: 32768}}}
+      end-bias: {end_flags: {table: true, until: 0.13, boundaries: *large}}
+      start-prior: {start_flags: {table: true, boundaries: *large}}
+      start-bias: {start_flags: {table: true, until: 0.13, boundaries: *large}}
+      positions-prior: {subword_positions: {boundaries: *large}}
+      positions-bias: {subword_positions: {until: 0.13, boundaries: *large}}
+      subword-loss: {loss_per_subword: {boundaries: *large}}
+      pooling-half: {pooling: {k: 4, reduce: sum, until: 0.5}}  # as in the paper's large model
+      start-bias-half: {start_flags: {table: true, until: 0.5, boundaries: *large}}
+      start-bias-small: {start_flags: {table: true, until: 0.13}}
+      start-bias-unigram: null
+      start-bias-large: null
+    factorial: [pooling, start-bias]
+    main_arms: [ngrams, pooling, start-bias]
+    levels:
+      - {scale: 3, steps: 9735, batch_rows: 16, seeds: [0, 1, 2]}
+      - {scale: 4, steps: 11595, batch_rows: 32, seeds: [0, 1, 2], arms: [pooling, start-bias]}
+    languages: []
+    sentence: The unhappiest tokenizers overlooked nineteen perfectly ordinary words.  # ours, so no record holds corpus text
+
+  scaling:
+    corpus: novels-en
+    budgets: &budgets [1e12, 3e12, 1e13]
+    seeds_up_to: 3e12
+    subwords: {bpe-masked-90: null, bpe-masked-75: null}
+    subword_budgets: *budgets
+    learning_rate: 2.5e-3
+    rate_width: 64
+    rate_steps: 1600
+    rate_rule: *adamw
+    scales: [0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 3.5, 4, 5]
+    languages:
+      corpora: [novels-fr, novels-ru]
+      budget: 1e12
+      parallel:
+        en: {git: *news}
+        fr: {git: {<<: *news, files: [NTREX-128/newstest2019-ref.fra.txt]}}
+        ru: {git: {<<: *news, files: [NTREX-128/newstest2019-ref.rus.txt]}}
+
+  inference:
+    corpora: [novels-en, novels-fr, novels-ru]
+    sample_bytes: 4_000_000  # SaGe takes half a minute a megabyte
+    morphology:
+      en:
+        SIGMORPHON:
+          git: &morphemes
+            url: https://github.com/sigmorphon/2022SegmentationST
+            commit: ac161e1107e423577e922b05f8c43c6ebad6722a
+            files: [data/eng.word.dev.tsv]
+      fr: {SIGMORPHON: {git: {<<: *morphemes, files: [data/fra.word.dev.tsv]}}}
+      es: null
+    lexical_decision:
+      en: {file: data/lexical-decision.csv, optional: true}  # it has no public source; docs/inference.md has its columns
+    models: &shorter {scale: 1.5, steps: 600}
+
+  optimal:
+    corpus: novels-en
+    other_domain: news-en
+    sample_bytes: 24_000_000
+    models: *shorter
