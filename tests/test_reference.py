@@ -9,6 +9,9 @@ import pytest
 from samples import ROOT, bytelab, tables_in
 
 from bytelab.config.loading import load_config
+from bytelab.pipeline.layout import Layout
+from bytelab.pipeline.project import Project
+from bytelab.pipeline.results import read_results, restore
 
 REFERENCE = ROOT / "results" / "reference"
 
@@ -63,3 +66,15 @@ def test_the_readmes_claims_are_rows_of_the_table():
         rounding = 0.51 * 10 ** -len(numbers[0].split(".")[1])
         found = claims[claims.verdict == verdict][["estimate", "low", "high"]].to_numpy()[:, : len(numbers)]
         assert any(list(row) == pytest.approx(list(map(float, numbers)), abs=rounding) for row in found), cell
+
+
+def test_the_pending_records_are_runs_of_the_reference_preset(here):
+    """Fails when a change to the preset or to an id would orphan them."""
+    pending = Layout(ROOT / "results" / "pending")
+    config = load_config(pending.config)
+    assert config == load_config("reference")
+    assert restore(pending) > 0
+    project = Project(config)
+    for study in config.study_names:
+        planned = {entry.spec.id for entries in project.rounds(study) for entry in entries}
+        assert {each.id for each in read_results(pending, study) if each.kind == "run" and each.record} <= planned
