@@ -33,8 +33,10 @@ def test_a_mark_that_could_be_either_is_read_as_the_other_cells_show(cells, besi
     assert numbers(cells, delimiter, tmp_path, beside) == values
 
 
-@pytest.mark.parametrize("cells", [["98,000", "250,000"], ["98,000", "0,5", "1,200,000"]])
-def test_such_a_comma_is_refused_if_the_other_cells_do_not_settle_it(cells, tmp_path):
+@pytest.mark.parametrize(
+    "cells", [["98,000", "250,000"], ["98,000", "0,5", "1,200,000"], ["2,315", "2.25"], ["2.315", "2,25"]]
+)
+def test_such_a_mark_is_refused_if_the_other_cells_do_not_settle_it(cells, tmp_path):
     with pytest.raises(UserError, match=r"line 2.*ambiguous"):
         numbers(cells, "\t", tmp_path)
 

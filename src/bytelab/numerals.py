@@ -23,28 +23,34 @@ def _decimal_mark(cell: str) -> str | None:
     return _OTHER[mark[0]] if _GROUPED.fullmatch(cell) else mark[0]
 
 
-def _number(row: Row, column: str, in_column: set[str], in_table: set[str]) -> float:
-    """The sets hold the decimal marks that other cells show."""
-    cell, given = _plain(row, column), row.cells.get(column, "").strip()
+def _either_way(mark: str, column: set[str], is_grouped: bool, table: set[str]) -> str | None:
+    """The decimal mark for a cell like 98,000, given those that the other cells show, or None if they leave it open."""
+    if column:  # beside 2.25, the cell 2,315 is as likely a slip as a thousand times larger
+        return mark if column == {mark} else _OTHER[mark] if len(column) == 1 and is_grouped else None
+    return "." if mark == "." else next(iter(table)) if len(table) == 1 else None
+
+
+def _number(row: Row, name: str, column: set[str], is_grouped: bool, table: set[str]) -> float:
+    cell, given = _plain(row, name), row.cells.get(name, "").strip()
     if cell.lower() in _MISSING:
         return math.nan
     decimal = _decimal_mark(cell)
     if either := _EITHER.fullmatch(cell):
-        # Unless its own column says otherwise, a point is decimal; so is a comma where semicolons part the cells.
-        likely = {"."} if either[1] == "." else in_table or ({","} if row.delimiter == ";" else set())
-        if len(marks := in_column or likely) != 1 and either[1] == ",":
-            raise row.error(f"{given!r} in column {column!r} is ambiguous. Write it like 98000 or 98.0.")
-        decimal = marks.copy().pop() if len(marks) == 1 else "."
+        likely = table or ({","} if row.delimiter == ";" else set())
+        if not (decimal := _either_way(either[1], column, is_grouped, likely)):
+            raise row.error(f"{given!r} in column {name!r} is ambiguous. Write it like 98000 or 98.0.")
     if decimal and (either or _GROUPED.fullmatch(cell)):
         cell = cell.replace(_OTHER[decimal], "")
     try:
         return float(cell.replace(",", "."))
     except ValueError:
-        raise row.error(f"{given!r} in column {column!r} is not a number. Write it like 1.5e6.") from None
+        raise row.error(f"{given!r} in column {name!r} is not a number. Write it like 1.5e6.") from None
 
 
-def read_numbers(rows: Sequence[Row], columns: Sequence[str]) -> list[dict[str, float]]:
+def read_numbers(rows: Sequence[Row], names: Sequence[str]) -> list[dict[str, float]]:
     """Each row's numbers by column, with NaN where a cell is marked as missing."""
-    marks = {name: {mark for row in rows if (mark := _decimal_mark(_plain(row, name)))} for name in columns}
-    in_table = set[str]().union(*marks.values())
-    return [{name: _number(row, name, marks[name], in_table) for name in columns} for row in rows]
+    cells = {name: [_plain(row, name) for row in rows] for name in names}
+    marks = {name: set(filter(None, map(_decimal_mark, cells[name]))) for name in names}
+    is_grouped = {name: any(map(_GROUPED.fullmatch, cells[name])) for name in names}
+    table = set[str]().union(*marks.values())
+    return [{name: _number(row, name, marks[name], is_grouped[name], table) for name in names} for row in rows]

@@ -42,7 +42,7 @@ class Batch:
 @dataclass(frozen=True)
 class Prediction:
     hidden: Tensor  # [rows, positions, width]
-    logits: Tensor  # [rows, positions, 256]
+    logits: Tensor  # [rows, positions, 256], or more where a shape pads the symbols
 
 
 @dataclass(frozen=True)
