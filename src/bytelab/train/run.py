@@ -25,6 +25,7 @@ from bytelab.train.trainer import Trainer
 
 WEIGHTS = "model.safetensors"
 PROGRESS_SECONDS = 5
+UNTRAINED_BITS = 0.25  # a symbol, by which a model's random first weights may be worse than a uniform guess
 log = logging.getLogger(__name__)
 
 
@@ -85,7 +86,7 @@ def _results(trainer: Trainer, test: Source) -> Record:
     spec, active = trainer.spec, trainer.final_active
     if not trainer.progress.diverged:
         tuned, tested = (trainer.evaluate(source, spec.eval_bytes, active) for source in (trainer.tune, test))
-        uniform_bits = trainer.tune.offsets[len(tuned.sizes)] * math.log2(spec.model.outputs)
+        uniform_bits = trainer.tune.offsets[len(tuned.sizes)] * (math.log2(spec.model.outputs) + UNTRAINED_BITS)
         if math.isfinite(tested.raw_bpb + (tested.bpb or 0)) and tuned.raw_bits.sum() <= uniform_bits:
             documents = {"bytes": tested.sizes.tolist(), "raw_bits": tested.raw_bits.round(3).tolist()}
             if tested.flag_bits.any():
