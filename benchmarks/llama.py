@@ -13,17 +13,24 @@ import torch
 from torch import Tensor
 
 from bytelab.config.specs import ModelSpec
-from bytelab.model.counts import hidden_width
+from bytelab.model.counts import BlockShape
 from bytelab.train.device import Device
+
+
+def network_like(model: ModelSpec, symbols: int) -> torch.nn.Module:
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    config = LlamaConfig(
+        vocab_size=symbols, hidden_size=model.width, intermediate_size=BlockShape.of(model).feed_forward,
+        num_hidden_layers=model.layers, num_attention_heads=model.heads, use_cache=False,
+        rope_parameters={"rope_type": "default", "rope_theta": model.rope_base},
+    )  # fmt: skip
+    return LlamaForCausalLM(config)
 
 
 def llama(model: ModelSpec, device: Device) -> tuple[Callable[[Tensor], None], Callable[[Tensor], Tensor]]:
     """A training step, and the loss alone. `device` gives the peer our settings of threads, memory and precision."""
-    from transformers import LlamaConfig, LlamaForCausalLM
-
-    shape = {"hidden_size": model.width, "intermediate_size": hidden_width(model.width), "vocab_size": model.symbols}
-    config = LlamaConfig(**shape, num_hidden_layers=model.layers, num_attention_heads=model.heads, use_cache=False)
-    network = LlamaForCausalLM(config).to(device.name)
+    network = network_like(model, model.symbols).to(device.name)
     optimizer = torch.optim.AdamW(network.parameters(), 1e-3, fused=True)
 
     def loss_of(inputs: Tensor) -> Tensor:

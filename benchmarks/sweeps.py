@@ -32,10 +32,11 @@ def _lay_out(folder: Path, training: dict, simulation: dict) -> None:
     documents = (" ".join(words[i] for i in generator.zipf(1.2, 200) % len(words)) for _ in range(2000))
     (folder / "text.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in documents))
     arms = dict.fromkeys(load_config("quick").studies.simulation.arms)
+    simulation = {"arms": arms, "equal_flops_anchor": False, **simulation}
     config = {
         "corpora": {"text": {"files": ["text.jsonl"], "language": "en"}},
         "training": training,
-        "studies": {"simulation": {"corpus": "text", "arms": arms, "subwords": {"size": 257}, **simulation}},
+        "studies": {"simulation": {"corpus": "text", "subwords": {"size": 257}, **simulation}},
     }
     (folder / "sweep.yaml").write_text(json.dumps(config))
 

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 
 import steps
 import sweeps
+import time_to_loss
 from measuring import HEADER
 
 from bytelab.errors import UserError
@@ -18,6 +19,7 @@ from bytelab.train.device import Device
 PARTS = {
     "steps": (steps.models, []),
     "interventions": (steps.interventions, []),
+    "time-to-loss": (time_to_loss.time_to_loss, ["transformers"]),
     "sweep": (sweeps.sweep, ["snakemake", "transformers"]),
     "dry-run": (sweeps.dry_run, ["snakemake"]),
 }
