@@ -64,8 +64,6 @@ def _curve(
         model = (
             model_at(scale, step, symbols) if symbols else latent_at(scale, step, settings.local, settings.window_bytes)
         )
-        if runs and replace(model, rope_base=runs[-1].model.rope_base) == runs[-1].model:
-            continue
         run = planner.run(
             corpus,
             model,
@@ -76,6 +74,8 @@ def _curve(
             budget_flops=labels["flops"],
             segmentation=pieces,
         )
+        if runs and run.model == runs[-1].model:
+            continue
         # By the nominal rate: the plan must not change once the real one is measured.
         shape = shape_of(run, labels["compression"])
         if shape.steps >= MIN_STEPS:
