@@ -33,14 +33,15 @@ def english_novels() -> tuple[CorpusSpec, Store]:
     """The `reference` preset's main corpus, built in the current folder's store if it is not there."""
     from bytelab.config.identity import closure
     from bytelab.config.loading import load_config
-    from bytelab.pipeline.building import Setting, build
+    from bytelab.pipeline.building import build
+    from bytelab.store import Workplace
     from bytelab.studies.planning import Planner
 
     planner = Planner(load_config("reference"))
     corpus = planner.corpus("novels-en", "")
     if not planner.store.has(corpus):
         for spec in closure([corpus]):
-            build(spec, Setting(planner.store))
+            build(spec, Workplace(planner.store))
     return corpus, planner.store
 
 

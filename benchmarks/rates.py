@@ -19,7 +19,8 @@ from measuring import english_novels
 
 from bytelab.config.specs import Optimizer, RunSpec
 from bytelab.model.ladder import model_at
-from bytelab.pipeline.building import Setting, build
+from bytelab.pipeline.building import build
+from bytelab.store import Workplace
 
 # Scale, rows and steps. Each of the three changes alone somewhere. A GPU adds the larger ones.
 CELLS = [
@@ -39,7 +40,7 @@ def sweep(cell: tuple[float, int, int], name: str, device: str) -> dict[float, f
         optimizer = Optimizer(rate, warmup_share=0.02, decay_share=0.1, name=name, schedule="cosine")
         model = model_at(scale, WIDTH_PER_SCALE)
         spec = RunSpec(corpus, model, optimizer, CONTEXT, rows, EVAL_BYTES, SEED, steps, curve_points=1)
-        build(spec, Setting(store, device))
+        build(spec, Workplace(store, device))
         losses[rate] = store.require(spec)["tune_bpb"] or np.inf
         best = min(losses, key=losses.get)
         rate = best * 2 if best / 2 in losses else best / 2

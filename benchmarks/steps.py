@@ -13,16 +13,17 @@ import torch
 from llama import llama
 from measuring import Row
 
+from bytelab.config.parts import INTERVENTIONS
 from bytelab.config.specs import CorpusSpec, InterventionSpec, ModelSpec, Optimizer, Part, RunSpec
 from bytelab.config.specs import SegmentationSpec as Boundaries
 from bytelab.config.specs import VocabularySpec as Subwords
 from bytelab.corpus.text import Text
-from bytelab.interventions.registry import BUILT_IN, create
-from bytelab.model.counts import shape_of
-from bytelab.model.ladder import latent_at
+from bytelab.families.latent import Latent
+from bytelab.interventions.registry import create
 from bytelab.segment.segmentation import Segmentation
 from bytelab.train.data import Source
 from bytelab.train.device import Device
+from bytelab.train.shape import shape_of
 from bytelab.train.trainer import Trainer
 
 # Width, layers, context, rows, and the target beside the peer. On a GPU these have 5M and 85M parameters.
@@ -94,7 +95,7 @@ def _spec(width: int, layers: int, context: int, rows: int) -> RunSpec:
 def models(device: Device) -> Iterator[Row]:
     for width, layers, context, rows, target in SHAPES[device.name]:
         spec, size = _spec(width, layers, context, rows), f"{width} × {layers}"
-        latent = replace(spec, model=latent_at(layers, width // layers, "half", context // RATE))
+        latent = replace(spec, model=Latent("half", context // RATE).specify(spec.model, Part("latent")))
         entrants = {
             "plain": ours(spec, device),
             "matrix product": matrix_product(device),
@@ -115,10 +116,10 @@ def interventions(device: Device) -> Iterator[Row]:
     spec = _spec(*SHAPES[device.name][0][:4])
     subwords = Boundaries(spec.corpus, "vocabulary", Subwords(Part("bpe"), spec.corpus, SUBWORDS))
     entrants = {"plain": ours(spec, device)}
-    for name in BUILT_IN:
+    for name in INTERVENTIONS.names:
         hooks = create(Part(name))
         each = InterventionSpec(Part(name), hooks.default_until, subwords if hooks.uses_boundaries else None)
         entrants[name] = ours(replace(spec, interventions=(each,)), device)
     rates = flop_rates(entrants, device)
-    for name in BUILT_IN:
+    for name in INTERVENTIONS.names:
         yield _row(f"`{name}`", rates, name, "plain", 1 / 1.15)

@@ -17,10 +17,10 @@ from llama import network_like
 from measuring import Row, english_novels
 
 from bytelab.config.specs import ModelSpec, Optimizer, RunSpec
-from bytelab.model.counts import shape_of
-from bytelab.train.data import Lanes, Source, load_source, windows
+from bytelab.train.data import Source, TrainingOrder, load_source, windows
 from bytelab.train.device import Device
 from bytelab.train.schedule import learning_rate
+from bytelab.train.shape import shape_of
 from bytelab.train.trainer import Trainer
 
 RECIPES = Path(__file__).with_name("recipes.json")
@@ -78,7 +78,7 @@ def peer(width: int, settings: dict[str, float], steps: int, seed: int, split: s
     ]
     groups[-1]["weight_decay"] = 0
     optimizer = torch.optim.AdamW(groups, betas=recipe.betas, weight_decay=recipe.weight_decay, fused=True)
-    batches = device.tensors(Lanes(train, ROWS, seed).read(0, steps, CONTEXT)[0])
+    batches = device.tensors(TrainingOrder(train, ROWS, seed).read(0, steps, CONTEXT)[0])
 
     def nats(inputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         return F.cross_entropy(network(inputs).logits.flatten(0, 1), targets.flatten(), reduction="none")

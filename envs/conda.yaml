@@ -80,6 +80,7 @@ dependencies:
       - requests==2.34.2
       - rich==15.0.0
       - rpds-py==2026.9.1
+      - ruamel-yaml==0.19.1
       - safetensors==0.8.0
       - scipy==1.17.1
       - sentencepiece==0.2.3

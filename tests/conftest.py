@@ -23,6 +23,9 @@ def here(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def unfused(monkeypatch):
+def unfused():
     """The plain torch operations that a GPU runs, and that torch's FLOP counter can see."""
-    monkeypatch.setattr("bytelab.model.operations.fuses", lambda x: False)
+    from bytelab.model.operations import plain_torch
+
+    with plain_torch():
+        yield

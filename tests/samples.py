@@ -12,6 +12,7 @@ import pytest
 
 from bytelab.config.identity import closure
 from bytelab.config.loading import load_config
+from bytelab.config.parts import builder_part
 from bytelab.config.specs import (
     CorpusSpec,
     LocalFile,
@@ -22,9 +23,12 @@ from bytelab.config.specs import (
     SegmentationSpec,
     VocabularySpec,
 )
+from bytelab.families.latent import Latent
 from bytelab.files import sha256_of
-from bytelab.pipeline.building import Setting, build
+from bytelab.model.ladder import model_at
+from bytelab.pipeline.building import build
 from bytelab.reading import inner_suffix
+from bytelab.store import Workplace
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -98,7 +102,7 @@ def bytelab(*arguments, cwd=None, code=0, **options):
 def built(spec, store, **setting):
     """The record of a spec, after building it and all that it needs."""
     for each in closure([spec]):
-        build(each, Setting(store, **setting))
+        build(each, Workplace(store, **setting))
     return store.record(spec)
 
 
@@ -111,7 +115,11 @@ def corpus_of(folder, texts=None, **fields):
 
 
 def bpe_tokens(corpus, size=300):
-    return SegmentationSpec(corpus, "vocabulary", VocabularySpec(Part("bpe"), corpus, size))
+    return SegmentationSpec(corpus, "vocabulary", VocabularySpec(builder_part("bpe"), corpus, size))
+
+
+def latent_at(scale, width_per_scale, local, window):
+    return Latent(local, window).specify(model_at(scale, width_per_scale), Part("latent"))
 
 
 def small_run(corpus, **fields):

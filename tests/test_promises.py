@@ -14,9 +14,9 @@ from bytelab.config.identity import closure, digest, restore
 from bytelab.config.loading import load_config
 from bytelab.files import read_json
 from bytelab.interventions.hooks import Pieces
-from bytelab.pipeline.building import Setting, build
+from bytelab.pipeline.building import build
 from bytelab.pipeline.project import Project
-from bytelab.store import Store
+from bytelab.store import Store, Workplace
 from bytelab.train.checkpoints import load_tensors
 
 ARGUMENTS = {
@@ -34,20 +34,32 @@ ARGUMENTS = {
     "Intervention.batch": "self batch",
     "Intervention.embed": "self x batch weights",
     "Intervention.positions": "self positions batch",
+    "Intervention.attention": "self allowed batch",
+    "Intervention.after_block": "self x layer batch weights",
+    "Family.build": "self model slots",
+    "Family.flops": "self model positions patches",
+    "Output": "hidden loss patch_ends",
+    "Stack": "width layers heads window",
+    "Stack.flops": "width layers positions window",
+    "Stack.forward": "self x context first_layer",
+    "Study.design": "self",
+    "Study.tables": "self runs",
+    "Study.figures": "self",
     "Intervention.loss": "self loss prediction batch weights",
     "Intervention.charge": "self prediction batch weights",
 }
 MEMBERS = {
     bytelab.Vocabulary: "tokens method methods lossless __len__",
-    bytelab.Batch: "inputs targets bytes_per_position pieces",
+    bytelab.Batch: "inputs targets bytes_per_position pieces spelling",
     Pieces: "input_starts input_ends target_starts target_ends next_ids",
     bytelab.Prediction: "hidden logits",
-    bytelab.Sizes: "width subwords pays",
+    bytelab.Family: "uses_patches bytes_per_patch",
+    bytelab.Sizes: "width subwords pays symbols",
     bytelab.Intervention: "uses_boundaries uses_subword_ids reads_ahead training_only default_until order "
-    "bytes_per_position",
+    "bytes_per_position acts_rarely",
 }
 RULES = "all download corpus vocabulary segmentation train entropies score compression sample parity plan_round "
-RULES += "analyse figures page origins counting"
+RULES += "analyse figures page origins counting measure trial"
 
 
 def test_the_manual_lists_exactly_the_public_names():
@@ -81,7 +93,7 @@ def test_a_released_config_names_the_same_runs_but_for_the_corrected_h7(here):
     project, ids = Project(load_config(folder / "config.json")), {}
     for study in project.config.study_names:
         for entry in (entry for entries in project.rounds(study) for entry in entries if entry.spec.kind == "run"):
-            ids.setdefault(f"{study} {entry.labels.get('arm', entry.labels['role'])}", set()).add(entry.spec.id)
+            ids.setdefault(f"{study} {entry.labels.arm or entry.labels.role}", set()).add(entry.spec.id)
     released = read_json(folder / "ids.json")
     assert ids.keys() == released.keys()
     assert [name for name in ids if digest(sorted(ids[name])) != released[name]] == ["simulation predict-subword"]
@@ -99,7 +111,7 @@ def test_a_store_of_format_1_opens_and_its_stopped_run_goes_on(tmp_path, caplog)
     record, weights = store.record(run), load_tensors(store.folder(run) / "model.safetensors")[0]
 
     shutil.rmtree(store.folder(run))
-    build(run, Setting(store))
+    build(run, Workplace(store))
     assert "resuming from step 5" in caplog.text
     assert store.record(run)["bpb"] == pytest.approx(record["bpb"], abs=1e-3)
     torch.testing.assert_close(load_tensors(store.folder(run) / "model.safetensors")[0], weights, atol=1e-3, rtol=0)

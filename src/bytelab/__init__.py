@@ -8,23 +8,30 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 __all__ = [
-    "SNAKEFILE", "Batch", "Encoder", "Intervention", "Prediction", "Sizes", "UserError", "Vocabulary", "Weight",
-    "build_vocabulary", "load_vocabulary", "save_vocabulary",
+    "SNAKEFILE", "Batch", "Encoder", "Family", "Intervention", "Output", "Prediction", "Sizes", "Stack", "Study",
+    "UserError", "Vocabulary", "Weight", "build_vocabulary", "load_vocabulary", "save_vocabulary",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
     from bytelab.config.loading import SNAKEFILE
     from bytelab.errors import UserError
+    from bytelab.families.family import Family
     from bytelab.interventions.hooks import Batch, Intervention, Prediction, Sizes, Weight
+    from bytelab.model.layers import Output, Stack
     from bytelab.segment.encoder import Encoder
     from bytelab.segment.export import save_vocabulary
     from bytelab.segment.formats import load_vocabulary
     from bytelab.segment.vocabulary import Vocabulary
+    from bytelab.studies.custom import Study
     from bytelab.vocab.building import build_vocabulary
 
 # Loaded on first use, so that building the workflow's DAG pays for neither numba nor torch.
 _HOMES = {
     **dict.fromkeys(["Batch", "Intervention", "Prediction", "Sizes", "Weight"], "interventions.hooks"),
+    "Family": "families.family",
+    "Output": "model.layers",
+    "Stack": "model.layers",
+    "Study": "studies.custom",
     "Encoder": "segment.encoder",
     "SNAKEFILE": "config.loading",
     "UserError": "errors",

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 from filelock import FileLock, Timeout
 
-from bytelab.config.identity import Spec, describe
+from bytelab.config.identity import R, Spec, describe
 from bytelab.config.plugins import unchanged_path
+from bytelab.config.records import Record
 from bytelab.config.specs import DownloadSpec, LocalFile
 from bytelab.errors import UserError
 from bytelab.files import read_json, require_format, write_json
@@ -20,9 +21,10 @@ from bytelab.files import read_json, require_format, write_json
 FORMAT = 1
 RECORD = "record.json"
 SEAL = "sizes.json"
-Record = dict[str, Any]
 
-_FOLDERS = {"corpus": "corpora", "vocabulary": "vocabularies", "entropy": "entropies", "parity": "parities"}
+
+def plural(kind: str) -> str:
+    return "corpora" if kind == "corpus" else re.sub("y$", "ie", kind) + "s"
 
 
 class Key(NamedTuple):
@@ -37,7 +39,7 @@ class Store:
     root: Path
 
     def folder(self, spec: Spec | Key) -> Path:
-        return self.root / _FOLDERS.get(spec.kind, spec.kind + "s") / spec.id
+        return self.root / plural(spec.kind) / spec.id
 
     def scratch(self, spec: Spec | Key) -> Path:
         """Checkpoints and progress. It outlives a failed job, and goes once the record is there."""
@@ -65,14 +67,18 @@ class Store:
     def has(self, spec: Spec | Key) -> bool:
         return (self.folder(spec) / RECORD).exists() and self.damage(spec) is None
 
-    def record(self, spec: Spec | Key) -> Record | None:
+    @overload
+    def record(self, spec: Spec[R]) -> R | None: ...
+    @overload
+    def record(self, spec: Key) -> Record | None: ...
+    def record(self, spec: Spec | Key) -> Any:
         if not self.has(spec):
             return None
         record = read_json(self.folder(spec) / RECORD)
         require_format(record["format"], FORMAT, self.folder(spec))
         return record
 
-    def require(self, spec: Spec) -> Record:
+    def require(self, spec: Spec[R]) -> R:
         if (record := self.record(spec)) is None:
             problem = self.damage(spec) or f"{self.folder(spec)} is not built"
             raise UserError(f"{problem}. Run the workflow again to build it.")
@@ -138,6 +144,19 @@ class Store:
             raise
         folder = self.folder(spec)
         folder.parent.mkdir(exist_ok=True)
-        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(FileNotFoundError):  # an entry that is built again stays whole for its readers until now
+            folder.rename(self.scratch(spec) / f"replaced-{os.getpid()}")
         staging.rename(folder)
         shutil.rmtree(self.scratch(spec), ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Where and how an entry is built. None of it enters an id."""
+
+    store: Store
+    device: str = "cpu"
+    checkpoint_seconds: float = 300
+    curves: Path | None = None  # for TensorBoard's files
+    name: str = ""  # what messages call the entry
+    folder: Path = Path()  # for its files

@@ -1,4 +1,8 @@
-"""Reads tables as people and spreadsheets save them."""
+"""Reads tables as people and spreadsheets save them.
+
+Python's csv module does the parsing. The sniffing readers of duckdb and pyarrow would spare us finding the header, but
+both silently join rows of running text in which a quotation mark opens a cell.
+"""
 
 import csv
 from collections import Counter

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from samples import ROOT, bpe_tokens, small_run
 
 from bytelab.config import identity
-from bytelab.config.revisions import METHODS
+from bytelab.config.methods import METHODS
 from bytelab.config.specs import CompressionSpec, CorpusSpec, InterventionSpec, LocalFile, Part, ScoreSpec
 
 CORPUS = CorpusSpec((LocalFile("0" * 64, ".txt", "a.txt"),))

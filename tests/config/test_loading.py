@@ -50,10 +50,10 @@ training: {warmup_share: 0.1}
 studies: {simulation: {scale: 2, subwords: {size: 300}}, scaling: {seed: 5}}"""
     config = load(text, here)
     project = Project(load(snapshot(config), here))
-    anchor = next(e.spec for e in project.rounds("simulation")[-1] if e.labels["arm"] == "subwords")
+    anchor = next(e.spec for e in project.rounds("simulation")[-1] if e.labels.arm == "subwords")
     assert (anchor.model.width, anchor.model.symbols) == (256, 300)
     assert (anchor.optimizer.warmup_share, anchor.optimizer.schedule) == (0.1, "cosine")
-    assert {e.spec.seed for e in project.rounds("scaling")[0] if e.labels["role"] == "grid"} == {5}
+    assert {e.spec.seed for e in project.rounds("scaling")[0] if e.labels.role == "grid"} == {5}
 
 
 def test_yaml_reads_exponents_as_numbers_and_no_as_norwegian(here):
@@ -73,7 +73,7 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("name: a\nname: b", "line 2: the key 'name' is given twice"),
+        ("name: a\nname: b", "line 2: found duplicate key"),
         ("studies: {simulation: {seed: [1]}}", "studies.simulation.seed: unknown key 'seed'. Did you mean 'seeds'"),
         ("studies: {simulaton: {}}", "Did you mean 'simulation'"),
         ("corpora: {a: {fles: x, language: en}}", "corpora.a.fles: unknown key 'fles'. Did you mean 'files'"),
@@ -107,7 +107,7 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n
         ("studies: {simulation: {expect: {poling: better}}}", "Did you mean 'pooling'"),
         ("studies: {simulation: {other_recipes: {m: {optimizer: muon}}}}", "learning_rate: this key is required"),
         ("studies: {scaling: {seed: -1}}", "greater than or equal to 0"),
-        ("training: {optimizer: sgd}", "'adamw' or 'muon'"),
+        ("training: {optimizer: sgb}", "Did you mean 'sgd'"),
         ("training: {betas: [0.9, 1]}", "less than 1"),
         ("corpora: {a: {git: {url: x, commit: main, files: a}, language: en}}", "40 digits"),
         ("studies: {simulation: {arms: {bytes: {pooling: {}}}}}", "anchor"),
@@ -131,7 +131,7 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n
 )
 def test_a_mistake_is_named_before_any_work(text, message, here):
     with pytest.raises(UserError, match=re.escape(message)):
-        Project(load(text, here)).validate()
+        Project(load(text, here)).plan()
     assert not (here / "results").exists()
 
 
@@ -145,7 +145,7 @@ def test_the_plan_warns_of_the_runs_that_would_repeat_their_text(here):
 def test_planning_imports_neither_torch_nor_numba(preset, here):
     script = (
         "import sys; from bytelab.config.loading import load_config; from bytelab.pipeline.project import Project;"
-        f"Project(load_config({preset!r})).validate(); print(sorted({{'torch', 'numba', 'pandas'}} & set(sys.modules)))"
+        f"Project(load_config({preset!r})).plan(); print(sorted({{'torch', 'numba', 'pandas'}} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 

@@ -16,11 +16,12 @@ from bytelab.corpus.text import Text
 from bytelab.interventions.hooks import Sizes
 from bytelab.interventions.ngram_embeddings import NgramEmbeddings
 from bytelab.interventions.registry import resolve
+from bytelab.model.layers import Context
 from bytelab.segment.segmentation import Segmentation
 from bytelab.studies.simulation.forms import PAPER_FORMS
 from bytelab.train.checking import SUBWORDS, tiny_spec
 from bytelab.train.data import Source
-from bytelab.train.leaks import unsettle
+from bytelab.train.leaks import perturb
 from bytelab.train.learner import Learner
 
 LENGTH, START = 24, 256
@@ -39,7 +40,7 @@ class Row:
         self.subword_of = [-1] + [number for number, subword in enumerate(subwords) for _ in subword]
         spec = tiny_spec(*resolve(name, PAPER_FORMS[name][0] | options, name, None))
         learner = Learner(replace(spec, interventions=(replace(spec.interventions[0], until=0.5),)))  # nothing to pay
-        unsettle(learner)
+        perturb(learner)
         self.model, self.weights, self.hooks = learner.model, learner.added[0], learner.attached[0].hooks
         pieces = Segmentation(np.array([0, *accumulate(map(len, subwords[:-1]))]), np.array(self.ids))
         index = np.arange(LENGTH)[None]
@@ -56,7 +57,7 @@ class Row:
         return [self.model.embedding.weight[symbol] for symbol in self.inputs]
 
     def hidden(self, vectors, positions=None):
-        return self.model(torch.stack(vectors)[None], torch.tensor([positions or range(len(vectors))]))[0]
+        return self.model(torch.stack(vectors)[None], Context(torch.tensor([positions or range(len(vectors))])))[0]
 
     def nats(self, vectors, targets, positions=None):
         logits = self.model.head(self.hidden(vectors, positions))

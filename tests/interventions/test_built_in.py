@@ -9,20 +9,21 @@ import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from bytelab.config.parts import INTERVENTIONS
 from bytelab.config.specs import CorpusSpec, SegmentationSpec
 from bytelab.corpus.text import Text
 from bytelab.interventions.end_flags import EndFlags
 from bytelab.interventions.hooks import Batch, Prediction
-from bytelab.interventions.registry import BUILT_IN, resolve
+from bytelab.interventions.registry import resolve
 from bytelab.segment.segmentation import Segmentation
 from bytelab.studies.simulation.forms import PAPER_FORMS
-from bytelab.train.checking import LENGTH, check_intervention, tiny_spec, tiny_trainer
+from bytelab.train.checking import LENGTH, findings, tiny_spec, tiny_trainer
 from bytelab.train.data import Source
-from bytelab.train.leaks import unsettle
+from bytelab.train.leaks import perturb
 from bytelab.train.learner import Learner
 
 # Beside each default, the options that give the paper's form where that is another.
-FORMS = [(name, {}) for name in BUILT_IN] + [(name, form) for name, (form, _) in PAPER_FORMS.items() if form]
+FORMS = [(name, {}) for name in INTERVENTIONS.names] + [(name, form) for name, (form, _) in PAPER_FORMS.items() if form]
 
 
 def spec_of(name, until=None, **options):
@@ -35,7 +36,7 @@ class Bench:
 
     def __init__(self, name, **options):
         self.learner = Learner(spec_of(name, **options))
-        unsettle(self.learner)
+        perturb(self.learner)
         pieces = Segmentation(np.array([0, 2, 8, 12]), np.array([300, 301, 302, 303]))
         index = np.arange(12)[None]
         arrays = Source(Text.of(["unbelievable it"]), 256, boundaries=(pieces,)).gather(index, index == 0)
@@ -137,18 +138,18 @@ def test_only_a_prior_on_leaking_boundaries_has_a_flag_head(name):
 
 @pytest.mark.parametrize(("name", "options"), FORMS)
 def test_it_passes_every_check(name, options):
-    findings = {check: (passed, finding) for check, passed, finding in check_intervention(spec_of(name, **options))}
-    assert [passed for passed, _ in findings.values()] == [True] * 4, findings
+    found = {check: (passed, finding) for check, passed, finding in findings(spec_of(name, **options))}
+    assert [passed for passed, _ in found.values()] == [True] * 4, found
     reads_flags = name in ("end_flags", "start_flags", "subword_positions")
-    assert findings["leaks"][1] == ("declared, and paid for in full" if reads_flags else "none")
+    assert found["leaks"][1] == ("declared, and paid for in full" if reads_flags else "none")
 
 
 def test_the_leak_test_catches_paying_for_the_wrong_flag(monkeypatch):
     monkeypatch.setattr(EndFlags, "paid_flags", lambda self, pieces: pieces.target_starts)
-    assert [check for check, passed, _ in check_intervention(spec_of("end_flags")) if not passed] == ["leaks"]
+    assert [check for check, passed, _ in findings(spec_of("end_flags")) if not passed] == ["leaks"]
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", INTERVENTIONS.names)
 def test_when_off_it_changes_nothing_and_when_on_something(name):
     def trained(spec):
         trainer = tiny_trainer(spec)
@@ -168,7 +169,7 @@ def test_when_off_it_changes_nothing_and_when_on_something(name):
 
 
 def batch_for(trainer):
-    arrays = trainer.lanes.read(0, 1, LENGTH * max(each.reads for each in trainer.spec.interventions))[0]
+    arrays = trainer.order.read(0, 1, LENGTH * max(each.reads for each in trainer.spec.interventions))[0]
     return trainer.device.tensors({key: values[0] for key, values in arrays.items()})
 
 

@@ -10,7 +10,7 @@ from samples import small_run
 from bytelab.config.specs import CorpusSpec, LocalSpec, ModelSpec
 from bytelab.model import operations
 from bytelab.model.cpu import product
-from bytelab.train.leaks import unsettle
+from bytelab.train.leaks import perturb
 from bytelab.train.learner import Learner
 
 
@@ -86,7 +86,7 @@ def test_self_attention(sizes, windowed, monkeypatch):
     positions = torch.randint(40, (rows if own_positions == 1 else 1, length))
 
     def attention():
-        seen = operations.sight(positions, rows, 2 * pairs, window if windowed else None)
+        seen = operations.attention_for(positions, rows, 2 * pairs, window if windowed else None)
         return operations.self_attention(query_key, value, seen)
 
     agree(monkeypatch, attention, [query_key, value])
@@ -97,7 +97,7 @@ def test_the_latent_model_with_any_patches_and_too_few_or_too_many_slots(sizes, 
     rows, length, slots, layers, heads, pieces, window = sizes(3, 40, 16, 2, 2, 3, 12)
     model = ModelSpec(24, 2, 2, local=LocalSpec(6 * heads, layers, heads, pieces, window))
     learner = Learner(small_run(CorpusSpec(), model=model), slots)
-    unsettle(learner)
+    perturb(learner)
     tensors = dict(zip(["inputs", "targets"], torch.randint(256, (2, rows, length)), strict=True))
     tensors["patch_ends"] = torch.rand(rows, length) < share
     agree(monkeypatch, lambda: learner.predict(tensors, ())[0].logits, list(learner.parameters()))

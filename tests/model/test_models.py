@@ -1,22 +1,24 @@
 import numpy as np
 import pytest
 import torch
-from samples import small_run
+from samples import latent_at, small_run
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from bytelab.config.specs import CorpusSpec, LocalSpec, ModelSpec
-from bytelab.model.counts import hidden_width, row_flops, total_parameters, trunk_parameters
-from bytelab.model.ladder import latent_at, model_at
+from bytelab.families.family import row_flops, total_parameters
+from bytelab.model.counts import hidden_width, trunk_parameters
+from bytelab.model.ladder import model_at
 from bytelab.model.latent import LatentModel, Pool
+from bytelab.model.layers import Context
 from bytelab.model.operations import NORM_EPSILON, attend
-from bytelab.train.leaks import unsettle
+from bytelab.train.leaks import perturb
 from bytelab.train.learner import Learner
 
 
 def learner_of(model, slots=0):
     learner = Learner(small_run(CorpusSpec(), model=model), slots)
-    unsettle(learner)
+    perturb(learner)
     return learner
 
 
@@ -59,7 +61,7 @@ def test_the_transformer_gives_hugging_faces_llama_logits(model, fused, request)
     theirs = LlamaForCausalLM(config)
     theirs.load_state_dict({f"{name}.weight": weight for name, weight in weights.items()})
     inputs = torch.randint(256, (2, 40), generator=torch.Generator().manual_seed(0))
-    logits = ours.head(ours(ours.embedding(inputs), torch.arange(40)[None]))
+    logits = ours.head(ours(ours.embedding(inputs), Context(torch.arange(40)[None])))
     torch.testing.assert_close(logits, theirs(inputs).logits, atol=1e-4, rtol=1e-4)
 
 

@@ -1,7 +1,6 @@
 """After each fault, the same command ends with the tables of an undisturbed build."""
 
 import contextlib
-import json
 import os
 import random
 import resource
@@ -16,8 +15,12 @@ import pytest
 from samples import BYTELAB, bytelab, lay_out_small, lay_out_tiny, stamps, tables_in, wait_for
 
 from bytelab import SNAKEFILE
+from bytelab.config.loading import load_config
+from bytelab.pipeline.jobs import Jobs
+from bytelab.pipeline.project import Project
 
 pytestmark = pytest.mark.xdist_group("faults")
+RUN_LOGS = "logs/simulation/models/*/*.log"
 CHECKPOINTS = "name: small\ntraining: {checkpoint_seconds: 0}"
 
 
@@ -30,7 +33,7 @@ def clean(tmp_path_factory):
 
 @pytest.fixture
 def copy(clean, tmp_path):
-    return shutil.copytree(clean, tmp_path / "copy")
+    return shutil.copytree(clean, tmp_path / "copy", symlinks=True)
 
 
 def same_as(clean, folder, name="small"):
@@ -41,6 +44,11 @@ def same_as(clean, folder, name="small"):
     assert weights(clean).items() <= weights(folder).items()
 
 
+def job_that_trains(run, folder):
+    (job,) = (path for path in folder.glob("results/small/work/jobs/*/models/*/*") if f'"{run}":' in path.read_text())
+    return job
+
+
 def start(folder, config):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     return subprocess.Popen([*BYTELAB, "run", config], cwd=folder, start_new_session=True, **quiet)
@@ -48,13 +56,14 @@ def start(folder, config):
 
 def test_kill_9_in_every_stage(clean, tmp_path):
     folder, rng = lay_out_small(tmp_path, CHECKPOINTS), random.Random(0)
-    signs = [f"small/logs/{stage}/*" for stage in ("corpus", "vocabulary", "segmentation")]
+    signs = [f"small/logs/{stage}.log" for stage in ("corpora/*", "tokenizers/*/*", "segmentations/*/*")]
     signs += [
         "store/unfinished/*/step-*",
         "store/unfinished/*/.step-*.part",
-        "small/logs/analyse/*",
+        "small/logs/simulation/analyse.log",
         "small/simulation/.figures.part/*.svg",
     ]
+    logs = ""
     for sign in signs:
         process = start(folder, "more.yaml")
         while process.poll() is None and not any((folder / "results").glob(sign)):
@@ -63,8 +72,9 @@ def test_kill_9_in_every_stage(clean, tmp_path):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+        logs += "".join(log.read_text() for log in folder.glob(f"results/small/{RUN_LOGS}"))
     bytelab("run", "more.yaml", cwd=folder)
-    assert "resuming from step" in "".join(log.read_text() for log in folder.glob("results/small/logs/run/*"))
+    assert "resuming from step" in logs
     same_as(clean, folder)
 
 
@@ -74,7 +84,7 @@ def test_two_configs_share_one_store_at_once_and_train_each_run_once(clean, tmp_
     wait_for(lambda: any(folder.glob("results/small/logs/*")))
     assert "Another bytelab is building" in bytelab("run", "small.yaml", cwd=folder, code=2).stderr
     assert [process.wait() for process in processes] == [0, 0]
-    assert sum(log.read_text().count("bits per byte after") for log in folder.glob("results/*/logs/run/*")) == 6
+    assert sum(log.read_text().count("bits per byte after") for log in folder.glob(f"results/*/{RUN_LOGS}")) == 6
     same_as(clean, folder)
     same_as(clean, folder, "more")
 
@@ -88,8 +98,11 @@ def test_runs_side_by_side_all_save_on_a_signal_and_end_as_if_each_had_run_alone
     (copy / "more.yaml").write_text(
         "extends: small.yaml\ntraining: {runs_at_once: 2}\nstudies: {simulation: {steps: 10000}}"
     )
-    bytelab("run", "more.yaml", "--", "--dry-run", cwd=copy)
-    task = next(t for t in copy.glob("results/more/work/tasks/run/*") if len(json.loads(t.read_text())["shares"]) == 2)
+    with contextlib.chdir(copy):
+        jobs = Jobs(Project(load_config("more.yaml")).plan(), lambda name: False)
+        first, *_ = (name for name in jobs.names.specs if "models/bytes" in name and jobs.job(name))
+        jobs.write(first)
+    task = jobs.layout.job(first)
     job = subprocess.Popen([sys.executable, "-m", "bytelab.pipeline", "build", task], cwd=copy)
     wait_for(lambda: len(list(copy.glob("results/store/unfinished/*/progress.json"))) == 2)
     job.terminate()
@@ -100,7 +113,7 @@ def test_runs_side_by_side_all_save_on_a_signal_and_end_as_if_each_had_run_alone
 def test_a_partial_report_is_completed_after_the_failed_job_is_repeated_by_hand(clean, copy):
     lost = sorted(copy.glob("results/store/runs/*"))[0]
     shutil.rmtree(lost)
-    (task,) = (path for path in copy.glob("results/small/work/tasks/run/*") if lost.name in path.read_text())
+    task = job_that_trains(lost.name, copy)
     for step in (["partial", "results/small"], ["build", task]):
         subprocess.run([sys.executable, "-m", "bytelab.pipeline", *step], cwd=copy, check=True)
     assert "Partial report" in (copy / "results/small/report.html").read_text()
@@ -113,7 +126,9 @@ def test_truncated_store_files_are_named_and_rebuilt(clean, copy):
     victims = [next(copy.glob(f"results/store/{pattern}")) for pattern in patterns]
     for victim in victims:
         os.truncate(victim, 10)
-    status, messages = bytelab("status", cwd=copy).stdout, bytelab("run", "small.yaml", cwd=copy).stderr
+    status = bytelab("status", cwd=copy).stdout
+    bytelab("run", "small.yaml", cwd=copy)
+    messages = (copy / "results/small/logs/snakemake.log").read_text()
     assert all(str(victim.relative_to(copy)) in text for victim in victims for text in (status, messages))
     same_as(clean, copy)
 
@@ -123,7 +138,7 @@ def test_a_full_disk_fails_cleanly_and_loses_nothing(clean, copy):
     lost = sorted(copy.glob("results/store/runs/*"))[0]
     shutil.rmtree(lost)
     kept = stamps(copy)
-    (task,) = (path for path in copy.glob("results/small/work/tasks/run/*") if lost.name in path.read_text())
+    task = job_that_trains(lost.name, copy)
     result = subprocess.run(
         [sys.executable, "-m", "bytelab.pipeline", "build", task], cwd=copy, capture_output=True, text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
@@ -170,7 +185,8 @@ def test_new_work_trains_alone_a_failure_stops_nothing_else_and_clean_finds_the_
     )
     (copy / "fragile.py").write_text(FRAGILE % "x[:, 1 // 0]")
     (copy / "nan.py").write_text(FRAGILE % "x / 0")
-    bytelab("run", "more.yaml", cwd=copy, code=1)
+    assert "models/fragile/seed-0 failed: ZeroDivisionError" in bytelab("run", "more.yaml", cwd=copy, code=1).stderr
+    assert len(list(copy.glob("results/more/simulation/models/*/*/model.safetensors"))) == 4 * 4
     runs = pd.read_csv(copy / "results/more/runs.csv", keep_default_na=False).groupby("arm").status.agg(set)
     assert runs.to_dict() == {
         "bytes": {"done"},
@@ -247,5 +263,8 @@ def test_records_from_another_machine_spare_their_runs(clean, copy):
     shutil.rmtree(copy / "results")
     subprocess.run([sys.executable, "-m", "bytelab.pipeline", "restore", "saved"], cwd=copy, check=True)
     assert stamps(copy).keys() == before.keys()
-    assert "bits per byte after" not in bytelab("run", "small.yaml", cwd=copy).stderr
-    assert tables_in(copy / "results/small") == tables_in(clean / "results/small")
+    restored = stamps(copy)
+    bytelab("run", "small.yaml", cwd=copy)
+    assert (stamps(copy), tables_in(copy / "results/small")) == (restored, tables_in(clean / "results/small"))
+    bytelab("run", "small.yaml", "--", "results/small/simulation/models/bytes/seed-0/model.safetensors", cwd=copy)
+    assert len(list(copy.glob("results/store/runs/*/model.safetensors"))) == 1

@@ -8,7 +8,7 @@ import venv
 from pathlib import Path
 
 import pandas as pd
-import yaml
+from ruamel.yaml import YAML
 from samples import ROOT, lay_out_small, stamps
 
 
@@ -45,9 +45,15 @@ def test_the_wheel_runs_the_examples_and_a_changed_figure_trains_nothing(tmp_pat
     assert stamps(folder) == trained
 
     run(python, "-m", "snakemake", "--cores", "2", cwd=folder)
-    assert (folder / "slowest.txt").read_text().split()[0] in ("bytes", "subwords", "byte-dropout")
+    assert len({float(path.read_text()) for path in folder.glob("norms/*/seed-0.txt")}) == 2
+
+    # The first release's way to use the workflow.
+    released = 'rule old:\n  input: "results/mine/simulation/records.jsonl", "results/mine/simulation/tables"\n'
+    (folder / "Snakefile").write_text((folder / "Snakefile").read_text() + f"\n\n{released}")
+    run(python, "-m", "snakemake", "--cores", "2", "old", cwd=folder)
+    assert (folder / "results/mine/simulation/tables/effects.csv").exists()
 
 
 def test_the_conda_environment_has_the_pins_that_make_installs():
     pins = [line for line in (ROOT / "envs/requirements.txt").read_text().splitlines() if not line.startswith("#")]
-    assert yaml.safe_load((ROOT / "envs/conda.yaml").read_text())["dependencies"][-1] == {"pip": pins}
+    assert YAML(typ="safe").load(ROOT / "envs/conda.yaml")["dependencies"][-1] == {"pip": pins}

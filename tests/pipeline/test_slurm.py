@@ -11,10 +11,11 @@ from slurm_cluster import ask, obstacle, running_cluster
 
 from bytelab.config.loading import load_config
 from bytelab.config.schema import Cluster
-from bytelab.model.counts import shape_of, total_parameters
-from bytelab.model.placement import gpu_bytes
+from bytelab.families.family import total_parameters
 from bytelab.pipeline.project import Project
 from bytelab.pipeline.resources import requests
+from bytelab.train.placement import gpu_bytes
+from bytelab.train.shape import shape_of
 
 pytestmark = pytest.mark.xdist_group("slurm")
 ON_CLUSTER = "cluster: {account: lab, cpu_partition: small, gpu_partition: accelerated}\n"
@@ -34,7 +35,7 @@ from bytelab import Intervention
 
 @dataclass(frozen=True)
 class Dawdle(Intervention):
-    training_only = True
+    training_only = acts_rarely = True
 
     def batch(self, batch):
         time.sleep(0 if os.path.exists("hurry") else 2)
@@ -67,7 +68,7 @@ def test_a_job_that_is_requeued_cancelled_and_out_of_time_goes_on_to_the_same_ta
 
     def logs():
         """Every line seen so far, since Snakemake empties a job's log when it starts again."""
-        for log in folder.glob("results/more/logs/run/*"):
+        for log in folder.glob("results/more/logs/simulation/models/*/*.log"):
             with contextlib.suppress(FileNotFoundError):
                 lines.update(dict.fromkeys(log.read_text().split("\n")[:-1]))
         return "\n".join(lines)
@@ -83,7 +84,9 @@ def test_a_job_that_is_requeued_cancelled_and_out_of_time_goes_on_to_the_same_ta
     with (tmp_path / "log").open("w") as log:
         run = subprocess.Popen([*BYTELAB, "run", "more.yaml", *SLURM], cwd=folder, stdout=log, stderr=log)
     try:
-        ask("scontrol", "requeue", job := slow_job())
+        job = slow_job()
+        assert "train_wildcards_simulation_bytes_0" in ask("squeue", "-j", job, "-o", "%k")
+        ask("scontrol", "requeue", job)
         wait_for(lambda: "PENDING" in ask("squeue", "-j", job, "-o", "%T"))
         ask("scontrol", "update", f"job={job}", "StartTime=now")
         ask("scancel", slow_job())
@@ -102,9 +105,9 @@ def test_a_job_that_is_requeued_cancelled_and_out_of_time_goes_on_to_the_same_ta
     seen = jobs("JobID", "State", "Account", "Partition", "ReqMem")
     assert {"REQUEUED", "CANCELLED", "TIMEOUT"} <= {state.split()[0] for _, state, *_ in seen}
     assert {(account, partition) for _, _, account, partition, _ in seen} == {("lab", "small")}
-    # The corpus and its origins, the vocabulary, the segmentation, counting, two batches for nine runs, and two
-    # retries. The rest stayed local.
-    assert len({job for job, *_ in seen}) == 9
+    # The corpus and its origins, the vocabulary, the segmentation, counting, the plug-in's trial, two batches for nine
+    # runs, and two retries. The rest stayed local.
+    assert len({job for job, *_ in seen}) == 10
     assert len({memory for *_, memory in seen}) >= 4
     bytelab("run", "more.yaml", cwd=local)
     assert tables_in(folder / "results/more") == tables_in(local / "results/more")
@@ -140,7 +143,7 @@ def test_the_papers_largest_models_get_requests_that_fit(here):
     ]
     for run in runs:
         place, weights = run.placement, total_parameters(run.model)
-        assert gpu_bytes(run, shape_of(run, project.planner.rate(run.segmentation))) < 80e9
+        assert gpu_bytes(run, shape_of(run, project.planner.bytes_per_piece(run.segmentation))) < 80e9
         assert 16 * weights / (place.gpus if place.sharded else 1) < 60e9
         assert run.batch_rows % place.gpus == 0 and place.gpus <= 8 * place.nodes
     assert any(1.6e9 < total_parameters(run.model) < 1.8e9 and run.placement.gpus > 1 for run in runs)

@@ -112,5 +112,6 @@ def test_snakemakes_own_report_works(folder):
 def test_deleted_results_come_back_from_the_store_with_identical_tables(folder):
     tables, before = tables_in(folder / "results/tiny"), stamps(folder)
     shutil.rmtree(folder / "results/tiny")
-    assert "rule train" not in bytelab("run", "tiny.yaml", cwd=folder).stderr
+    bytelab("run", "tiny.yaml", cwd=folder)
+    assert "rule train" not in (folder / "results/tiny/logs/snakemake.log").read_text()
     assert (tables_in(folder / "results/tiny"), stamps(folder)) == (tables, before)

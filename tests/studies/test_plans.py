@@ -6,20 +6,21 @@ from collections import Counter
 
 import pytest
 import torch
-from samples import built, bytelab, documents, lay_out_tiny
+from samples import built, bytelab, documents, latent_at, lay_out_tiny
 
 from bytelab import build_vocabulary, save_vocabulary
 from bytelab.config.identity import closure, describe, dump, restore
 from bytelab.config.loading import load_config
 from bytelab.config.specs import Optimizer
-from bytelab.model.counts import last_step, shape_of, total_parameters, trunk_parameters
-from bytelab.model.ladder import latent_at
-from bytelab.model.transformer import Transformer
+from bytelab.families.family import family_label, total_parameters
+from bytelab.model.counts import trunk_parameters
+from bytelab.model.layers import Llama
 from bytelab.pipeline.project import Project
 from bytelab.report.page import Section, render
 from bytelab.studies.findings import Result
 from bytelab.studies.simulation.claims import CLAIMS
 from bytelab.studies.simulation.forms import paper_arms
+from bytelab.train.shape import last_step, shape_of
 
 
 def record(project, spec, **facts):
@@ -34,7 +35,7 @@ def test_an_unbracketed_curve_gets_sizes_on_its_open_side_until_it_is_bracketed(
     (here / "grid.yaml").write_text(f"extends: tiny.yaml\nstudies: {{scaling: {settings}}}")
     project, widths = Project(load_config("grid.yaml")), []
     for number in range(6):
-        runs = [entry.spec for entry in project.rounds("scaling")[number] if entry.labels["role"] == "grid"]
+        runs = [entry.spec for entry in project.rounds("scaling")[number] if entry.labels.role == "grid"]
         widths.append([run.model.width for run in runs])
         for run in runs:
             record(
@@ -60,8 +61,8 @@ def test_scaling_repeats_the_smaller_budgets_trains_plain_bytes_at_each_and_carr
     settings = "budgets: [2e8, 2e9], seeds: [3, 4], seeds_up_to: 2e8, languages: null, learning_rate: 0.01, "
     settings += "rate_width: 8, rate_steps: 100, rate_rule: {width: -1, steps: -0.5}"
     (here / "grid.yaml").write_text(f"extends: tiny.yaml\nstudies: {{scaling: {{{settings}}}}}")
-    runs = [e.spec for e in Project(load_config("grid.yaml")).rounds("scaling")[0] if e.labels["role"] == "grid"]
-    plain = [run for run in runs if run.family == "byte"]
+    runs = [e.spec for e in Project(load_config("grid.yaml")).rounds("scaling")[0] if e.labels.role == "grid"]
+    plain = [run for run in runs if family_label(run) == "byte"]
     for each in (runs, plain):
         assert {(run.budget_flops, run.seed) for run in each} == {(2e8, 3), (2e8, 4), (2e9, 3)}
     expected = [0.01 * 8 / run.model.width * (100 / shape_of(run).steps) ** 0.5 for run in plain]
@@ -82,7 +83,7 @@ def test_each_recipe_and_main_arm_is_tuned_alike_and_a_rule_carries_the_rates(he
         "levels: [{scale: 2, steps: 48, batch_rows: 12, seeds: [4, 5, 6], arms: [ngrams]}]",
     )
     best, sweep = {("adamw", "bytes"): 0.2, ("adamw", "ngrams"): 0.4}, project.rounds("simulation")[0]
-    assert Counter((e.spec.optimizer.name, e.labels["arm"], e.labels["level"]) for e in sweep) == {
+    assert Counter((e.spec.optimizer.name, e.labels.arm, e.labels.level) for e in sweep) == {
         ("adamw", "bytes", 0): 3, ("adamw", "subwords", 0): 3, ("adamw", "ngrams", 0): 3, ("muon", "bytes", 0): 3,
     }  # fmt: skip
     for entry in sweep:
@@ -90,13 +91,11 @@ def test_each_recipe_and_main_arm_is_tuned_alike_and_a_rule_carries_the_rates(he
         record(
             project,
             entry.spec,
-            tune_bpb=3 - (optimizer.learning_rate == best.get((optimizer.name, entry.labels["arm"]), 0.1)),
+            tune_bpb=3 - (optimizer.learning_rate == best.get((optimizer.name, entry.labels.arm), 0.1)),
         )
     entries = project.rounds("simulation")[1]
     rates = {
-        (e.labels["role"], e.labels["level"]): e.spec.optimizer.learning_rate
-        for e in entries
-        if e.labels.get("arm") == "ngrams"
+        (e.labels.role, e.labels.level): e.spec.optimizer.learning_rate for e in entries if e.labels.arm == "ngrams"
     }
     assert rates == {
         ("arm", 0): 0.2,
@@ -105,7 +104,7 @@ def test_each_recipe_and_main_arm_is_tuned_alike_and_a_rule_carries_the_rates(he
         ("other recipe", 0): 0.1,
         ("other recipe", 1): 0.3,
     }
-    upper = {(e.labels["arm"], e.spec.seed) for e in entries if e.spec.kind == "run" and e.labels["level"]}
+    upper = {(e.labels.arm, e.spec.seed) for e in entries if e.spec.kind == "run" and e.labels.level}
     assert upper == {(arm, seed) for arm in ("bytes", "ngrams") for seed in (4, 5, 6)}
 
 
@@ -116,7 +115,7 @@ def test_a_published_tokenizer_is_read_first_and_then_sizes_the_anchor_and_the_h
     )
     (vocabulary,), _ = project.rounds("simulation")
     built(vocabulary.spec, project.store)
-    runs = {e.labels["arm"]: e.spec for e in project.rounds("simulation")[1] if e.labels["role"] == "arm"}
+    runs = {e.labels.arm: e.spec for e in project.rounds("simulation")[1] if e.labels.role == "arm"}
     assert runs["subwords"].model.symbols == 333
     trained = restore(dump([runs["predict-subword"]]))[runs["predict-subword"].id]  # as a job gets it
     assert built(trained, project.store)["total_parameters"] - total_parameters(trained.model) == 333 * 16
@@ -129,11 +128,10 @@ def test_the_paper_preset_holds_the_papers_table(here):
     large, small, _ = (
         e.spec
         for e in entries
-        if (e.labels["role"], e.labels.get("arm"), e.labels.get("seed"), e.labels.get("corpus"))
-        == ("arm", "pooling", 0, "fineweb-en")
+        if (e.labels.role, e.labels.arm, e.labels.seed, e.labels.corpus) == ("arm", "pooling", 0, "fineweb-en")
     )
     with torch.device("meta"):
-        assert sum(weight.numel() for weight in Transformer(large.model).parameters()) == 1_747_060_736
+        assert sum(weight.numel() for weight in Llama(large.model).parameters()) == 1_747_060_736
     assert large.optimizer == Optimizer(
         3e-4, 0.1, 2000 / 100_000, 10_000 / 100_000, "adamw", (0.9, 0.95), schedule="cosine"
     )
@@ -156,7 +154,7 @@ def test_every_width_of_a_gpu_preset_is_a_multiple_of_eight(preset, here):
 
 @pytest.mark.parametrize("preset", ["quick", "cpu", "reference", "gpu", "paper"])
 def test_every_preset_has_each_of_the_papers_forms_at_its_bytes_per_parameter(preset, here):
-    entries = [e for e in Project(load_config(preset)).rounds("simulation")[-1] if e.labels["role"] == "arm"]
+    entries = [e for e in Project(load_config(preset)).rounds("simulation")[-1] if e.labels.role == "arm"]
     results = [Result("run", e.spec.id, e.labels, {"spec": describe(e.spec)}) for e in entries]
     assert paper_arms(results).keys() == {form for form, *_ in CLAIMS}
     run = entries[0].spec

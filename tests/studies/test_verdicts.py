@@ -6,12 +6,13 @@ import zlib
 import numpy as np
 import pytest
 
-from bytelab import studies
 from bytelab.config.identity import describe
 from bytelab.config.loading import from_mapping
 from bytelab.model.counts import trunk_parameters
 from bytelab.pipeline.project import Project
+from bytelab.studies.catalog import study_named
 from bytelab.studies.findings import Result
+from bytelab.studies.labels import Labels, Role
 
 PASSAGES, PASSAGE_BYTES = 24, 4000
 SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_MEASURED = "supported", "contradicted", "inconclusive", "not measured"
@@ -42,8 +43,8 @@ def text(corpus, books=12):
     splits = {"train": {"bytes": 10**7}, "test": {"bytes": PASSAGES * PASSAGE_BYTES}}
     origins = [number % books for number in range(PASSAGES)]
     return [
-        Result("corpus", corpus, {"role": "corpus", "corpus": corpus}, {"splits": splits}),
-        Result("origin", corpus, {"role": "origins", "corpus": corpus}, {"origins": origins}),
+        Result("corpus", corpus, Labels(Role.CORPUS, corpus), {"splits": splits}),
+        Result("origin", corpus, Labels(Role.ORIGINS, corpus), {"origins": origins}),
     ]
 
 
@@ -52,12 +53,12 @@ def claims_of(study, settings, record_of, books=12):
     config = from_mapping({"name": "planted", "studies": {study: settings}})
     results = [result for corpus in config.corpora for result in text(corpus, books)]
     for entry in (entry for entries in Project(config).rounds(study) for entry in entries):
-        if entry.labels["role"] not in ("origins", "sample", "entropy model", "entropies"):
+        if entry.labels.role not in ("origins", "sample", "entropy model", "entropies"):
             record = record_of(entry.spec, entry.labels)
             results.append(
                 Result(entry.spec.kind, entry.spec.id, entry.labels, record and record | {"spec": describe(entry.spec)})
             )
-    return studies.stage(study, "analysis").analyse(results, config).claims
+    return study_named(study, config).analyse(results).claims
 
 
 def named(claims, words):
@@ -87,9 +88,9 @@ def planted(effects, spread=0.001, at_level=(1, 0.5), **facts):
     def record_of(spec, labels):
         if spec.kind == "counting":
             return model(2.5 + effects["counting"], order=7)
-        bpb = 2.5 + effects.get(labels["arm"], 0) * at_level[labels["level"]] + effects["muon"] * ("recipe" in labels)
+        bpb = 2.5 + effects.get(labels.arm, 0) * at_level[labels.level] + effects["muon"] * bool(labels.recipe)
         # Signs alternate, so that a large spread hides every effect.
-        bpb += spread * (-1) ** spec.seed * (1 + abs(noise(labels["arm"], labels["role"], labels["level"])))
+        bpb += spread * (-1) ** spec.seed * (1 + abs(noise(labels.arm, labels.role, labels.level)))
         size, read = trunk_parameters(spec.model), spec.steps * spec.batch_rows * spec.context_bytes
         return model(bpb, parameters=size, bytes=read, trunk_flops=6 * size * read, **facts)
 
@@ -142,11 +143,11 @@ def test_only_the_papers_form_of_an_arm_stands_for_the_paper(arm, parts, words):
 
 def losing_one_pooling_run(record):
     whole = planted(AS_IN_THE_PAPER)
-    return lambda spec, labels: record if (labels.get("arm"), spec.seed) == ("pooling", 3) else whole(spec, labels)
+    return lambda spec, labels: record if (labels.arm, spec.seed) == ("pooling", 3) else whole(spec, labels)
 
 
 def gaining_on_one_book(spec, labels):
-    gain = (labels.get("arm") == "pooling") * (np.arange(PASSAGES) % 12 == 0)
+    gain = (labels.arm == "pooling") * (np.arange(PASSAGES) % 12 == 0)
     record = planted(AS_IN_THE_PAPER | {"pooling": 0})(spec, labels)
     return record | {
         key: value for key, value in model(record["bpb"] - gain).items() if key.endswith(("bpb", "documents"))
@@ -188,9 +189,7 @@ def scaling_claims(budgets=(1e19, 1e20, 1e21), seeds=(0, 1), rates=(1, 2, 4, 8),
     languages = {"corpora": [], "budget": budgets[0], "rates": [2]}
     config = from_mapping({"name": "planted", "studies": {"scaling": {"bootstrap": 60, "languages": languages}}})
     results = text("wikipedia-en")
-    results += [
-        Result("parity", name, {"role": "parity", "language": name}, {"parity": PARITY[name]}) for name in PARITY
-    ]
+    results += [Result("parity", name, Labels(Role.PARITY, language=name), {"parity": PARITY[name]}) for name in PARITY]
     curves = [(family, "en", flops, rate) for family in ("latent", "subword") for flops in budgets for rate in rates]
     curves += [("latent", language, budgets[0], rate) for language in list(PARITY)[1:] for rate in rates]
     curves += [("byte", "en", flops, 1) for flops in budgets if truth["plain"] is not None]
@@ -211,8 +210,8 @@ def scaling_claims(budgets=(1e19, 1e20, 1e21), seeds=(0, 1), rates=(1, 2, 4, 8),
             labels = {"role": "grid", "corpus": "wikipedia-en", "language": language, "variant": family}
             labels |= {"compression": rate, "is_bpe": family == "subword" and rate == 4}
             record = model(bpb, spec=spec, test_compression=rate, **facts)
-            results.append(Result("run", repr(key), labels, record if finished else None))
-    return studies.stage("scaling", "analysis").analyse(results, config).claims
+            results.append(Result("run", repr(key), Labels.of(labels), record if finished else None))
+    return study_named("scaling", config).analyse(results).claims
 
 
 def test_scaling_supports_the_papers_laws_and_measures_nothing_without_runs():
@@ -267,11 +266,11 @@ def inference_claims(greedy, sage, renyi, spread=0.001, words=500, **options):
     )
 
     def record_of(spec, labels):
-        builder, method = labels["builder"], labels["method"]
+        builder, method = labels.builder, labels.method
         efficiency = 0.4 + 0.02 * builders.index(builder) + 0.005 * methods.index(method)
         if spec.kind == "run":
             return model(2.5 + renyi * efficiency + spread * (-1) ** builders.index(builder))
-        change = sage if builder == "sage" else greedy if method == "longest-prefix" and not labels["own"] else 0
+        change = sage if builder == "sage" else greedy if method == "longest-prefix" and not labels.own else 0
         draws = [0.7 + change + spread * noise(builder, method, number) for number in range(201)]
         scores = {"renyi_efficiency": dict.fromkeys(["estimate", "low", "high"], efficiency)}
         paired = dict.fromkeys(["bytes_per_token", "morphology_f1"], draws)
@@ -309,13 +308,13 @@ def test_inference_needs_words_documents_and_scores():
 
 def optimal_claims(lead, gap, spread=0.0, lacking=(), **options):
     def record_of(spec, labels):
-        share = 1 - lead * (labels["builder"] == "optimal")
-        if labels["size"] in lacking:
+        share = 1 - lead * (labels.builder == "optimal")
+        if labels.size in lacking:
             return None
         if spec.kind == "run":
             return model(2.5 * share + spread * (-1) ** spec.seed * (share != 1))
         if spec.kind == "vocabulary":
-            return {"size": labels["size"], "lower_bound": 1e6 * share / (1 + gap)}
+            return {"size": labels.size, "lower_bound": 1e6 * share / (1 + gap)}
         groups = [1000 * share * (1 + spread * (-1) ** number * (share != 1)) for number in range(12)]
         counts = dict.fromkeys(["held_out", "other_domain"], dict.fromkeys(["all", "rare", "unseen"], groups))
         return {"tokens": 1e6 * share, "own_tokens": 1e6, "whole_word_share": 1.5 - share, **counts}

@@ -9,10 +9,10 @@ from samples import ROOT
 from bytelab.config.specs import LocalSpec, ModelSpec, Optimizer, Placement
 from bytelab.corpus.text import Text
 from bytelab.interventions.registry import resolve
-from bytelab.model.counts import shape_of
 from bytelab.segment.patchers import after_whitespace
 from bytelab.train.checking import made_up_text, source_for, tiny_spec
 from bytelab.train.device import Device
+from bytelab.train.shape import shape_of
 from bytelab.train.trainer import Trainer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -9,7 +9,7 @@ from samples import small_run
 from bytelab.config.specs import LocalSpec, ModelSpec, Optimizer
 from bytelab.train.learner import Learner
 from bytelab.train.optimizer import Optimizers
-from bytelab.train.team import Team
+from bytelab.train.process_group import ProcessGroup
 
 
 @pytest.mark.parametrize("name", ["adamw", "muon"])
@@ -19,7 +19,7 @@ from bytelab.train.team import Team
 def test_each_step_is_torchs(name, model):
     settings = Optimizer(0.02, 0.3, name=name, betas=(0.8, 0.9), momentum=0.7, embedding_rate_factor=3)
     ours = Learner(small_run(None, model=model), 4)
-    theirs, optimizer = copy.deepcopy(ours), Optimizers(ours, settings, Team())
+    theirs, optimizer = copy.deepcopy(ours), Optimizers(ours, settings, ProcessGroup())
     weights = dict(theirs.named_parameters())
     tables = [weight for key, weight in weights.items() if "embedding" in key or "head" in key]
     vectors = [weight for weight in weights.values() if weight.ndim == 1]
@@ -31,7 +31,7 @@ def test_each_step_is_torchs(name, model):
         if name == "adamw"
         else torch.optim.Muon(inner, 0.02, weight_decay=0.3, momentum=0.7, adjust_lr_fn="match_rms_adamw"),
     ]
-    optimizer.set_rate(0.02)
+    optimizer.set_learning_rate(0.02)
     torch.manual_seed(0)
     for _ in range(4):
         theirs.load_state_dict(ours.state_dict())

@@ -13,10 +13,10 @@ from bytelab.corpus.text import Text, load_text
 from bytelab.errors import UserError
 from bytelab.segment.encoder import Encoder
 from bytelab.store import Store
-from bytelab.train.data import Lanes, Source, load_source, windows
+from bytelab.train.data import Source, TrainingOrder, load_source, windows
 from bytelab.train.device import Device
 from bytelab.train.evaluation import evaluate
-from bytelab.train.leaks import paid_leak, unsettle
+from bytelab.train.leaks import paid_leak, perturb
 from bytelab.train.learner import Learner
 from bytelab.train.schedule import learning_rate
 from bytelab.train.trainer import Trainer
@@ -51,22 +51,22 @@ def test_a_subword_window_holds_the_same_context_in_bytes():
 
 def test_a_subword_model_does_not_leak_token_by_token():
     learner = Learner(small_run(None, model=ModelSpec(16, 2, 2, 300)))
-    unsettle(learner)
+    perturb(learner)
     assert paid_leak(learner, (), sources(documents(1))[300], sources(documents(1, seed=1))[300], 24) is None
 
 
 def test_lanes_read_each_byte_once_an_epoch_in_an_order_that_all_arms_share():
     both = sources(documents(40))
     size = len(both[256].text.data)
-    as_bytes = Lanes(both[256], 1, seed=3).read(0, 1, size)[0]
+    as_bytes = TrainingOrder(both[256], 1, seed=3).read(0, 1, size)[0]
     stream = as_bytes["targets"].astype(np.uint8).tobytes()
     assert sorted(
         Text(np.frombuffer(stream, np.uint8), np.append(np.flatnonzero(as_bytes["inputs"] == 256), size))
     ) == sorted(both[256].text)
-    lanes, vocabulary = Lanes(both[256], 4, seed=3), build_vocabulary(documents(), "bpe", 300)
+    lanes, vocabulary = TrainingOrder(both[256], 4, seed=3), build_vocabulary(documents(), "bpe", 300)
     slow, fast = lanes.read(0, 8, 16)[0]["targets"], lanes.read(0, 2, 64)[0]["targets"]
     assert np.array_equal(np.hstack(slow), np.hstack(fast))
-    tokens, step_bytes = Lanes(both[300], 4, seed=3).read(0, 1, 20)
+    tokens, step_bytes = TrainingOrder(both[300], 4, seed=3).read(0, 1, 20)
     spelled = [b"".join(vocabulary.tokens[i] for i in row) for row in tokens["targets"][0]]
     assert all(text in row.astype(np.uint8).tobytes() for text, row in zip(spelled, np.hstack(slow), strict=True))
     assert step_bytes.tolist() == [sum(map(len, spelled))]

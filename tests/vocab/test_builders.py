@@ -14,7 +14,7 @@ from samples import documents
 from bytelab import Encoder, UserError, Vocabulary, build_vocabulary
 from bytelab.corpus.text import Text
 from bytelab.segment.pretokenize import GPT2_PATTERN
-from bytelab.vocab import entropy, greedtok, sage
+from bytelab.vocab.builders import entropy, greedtok, sage
 from bytelab.vocab.skipgram import DIMENSIONS, WINDOW, train_embeddings
 from bytelab.vocab.training_text import TrainingText
 

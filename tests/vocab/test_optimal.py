@@ -9,10 +9,11 @@ from samples import ROOT, documents
 
 from bytelab import Encoder, build_vocabulary
 from bytelab.corpus.text import Text
-from bytelab.vocab import checker, exact, lattice, optimal
+from bytelab.vocab import checker, exact, lattice
 from bytelab.vocab.annealing import Annealer
+from bytelab.vocab.builders import optimal
+from bytelab.vocab.builders.greedtok import greedy_cover
 from bytelab.vocab.certify import certify
-from bytelab.vocab.greedtok import greedy_cover
 from bytelab.vocab.relaxation import SCALE, Relaxation
 from bytelab.vocab.training_text import TrainingText
 

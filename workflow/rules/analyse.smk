@@ -1,25 +1,28 @@
 checkpoint plan_round:
-    """A study's next round is planned from this one's records: the tuned rate, or sizes to add."""
+    """End a round of a study. The next is planned from its records: the tuned rate, or sizes to add."""
     input:
-        round_inputs,
+        lab.round_inputs,
     output:
-        touch(layout.receipt("round", "{task}")),
+        touch(OUT / "work/rounds/{study}/{round}"),
     log:
-        layout.log("round", "{task}"),
+        OUT / "logs/{study}/round-{round}.log",
+    wildcard_constraints:
+        study=STUDY,
     localrule: True
 
 
 rule analyse:
-    """Records to tables and claims."""
+    """Turn a study's records into the files of tables/, and into claims."""
     input:
-        study_inputs(),
-        analysis_code,
+        results=lab.study_inputs,
+        code=lab.analysis_code,
     output:
-        layout.records("{study}"),
-        layout.summary("{study}"),
-        report(directory(layout.tables("{study}")), patterns=["{table}.csv"], category="{study}", subcategory="Tables"),
+        records=OUT / "{study}/records.jsonl",
+        summary=OUT / "{study}/summary.json",
     log:
-        layout.log("analyse", "{study}"),
+        OUT / "logs/{study}/analyse.log",
+    wildcard_constraints:
+        study=STUDY,
     localrule: True
     conda:
         ENVIRONMENT
@@ -31,20 +34,16 @@ rule analyse:
 
 
 rule figures:
-    """Tables to figures."""
+    """Draw the files of figures/, each from the table of its name."""
     input:
-        layout.tables("{study}"),
-        study_code("studies/{study}/figures.py", "plot/*.py"),
+        summary=OUT / "{study}/summary.json",
+        code=lab.figure_code,
     output:
-        report(
-            directory(layout.figures("{study}")),
-            patterns=["{figure}.svg"],
-            caption="../report/figure.rst",
-            category="{study}",
-            subcategory="Figures",
-        ),
+        captions=OUT / "{study}/captions.json",
     log:
-        layout.log("figures", "{study}"),
+        OUT / "logs/{study}/figures.log",
+    wildcard_constraints:
+        study=STUDY,
     localrule: True
     conda:
         ENVIRONMENT
@@ -56,23 +55,81 @@ rule figures:
 
 
 rule page:
-    """The report, and the tables that span all studies."""
+    """Write the report, and the tables that span all studies."""
     input:
-        [layout.summary(study) for study in project.config.study_names],
-        [layout.figures(study) for study in project.config.study_names],
-        project.sources("report/*.*"),
+        summaries=[OUT / study / "summary.json" for study in STUDIES],
+        captions=[OUT / study / "captions.json" for study in STUDIES],
+        code=sources("report/*.*"),
     output:
-        report(layout.root / "report.html", category="Summary"),
-        report(layout.root / "claims.csv", category="Summary"),
-        report(layout.root / "runs.csv", category="Summary"),
+        page=report(OUT / "report.html", category="Summary"),
+        claims=report(OUT / "claims.csv", category="Summary"),
+        runs=report(OUT / "runs.csv", category="Summary"),
     log:
-        layout.log("page", "report"),
+        OUT / "logs/page.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
         step=STEP,
         folder=results_folder,
-        settings=project.settings_id,
+        settings=lab.settings_id,
     shell:
         "{params.step:q} report {params.folder:q} --log {log:q}"
+
+
+# Which tables and figures a study has depends on its results. So the rules above cannot list them, and those below
+# make a target of each one, and of their folders.
+
+
+rule table:
+    input:
+        OUT / "{study}/summary.json",
+    output:
+        update(OUT / "{study}/tables/{table}.csv"),
+    log:
+        OUT / "logs/{study}/tables/{table}.log",
+    wildcard_constraints:
+        study=STUDY,
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} require {output:q} --log {log:q}"
+
+
+use rule table as figure with:
+    input:
+        OUT / "{study}/captions.json",
+    output:
+        update(OUT / "{study}/figures/{figure}.{format,pdf|svg}"),
+    log:
+        OUT / "logs/{study}/figures/{figure}.{format}.log",
+
+
+use rule table as tables_folder with:
+    output:
+        report(
+            update(directory(OUT / "{study}/tables")),
+            patterns=["{table}.csv"],
+            category="{study}",
+            subcategory="Tables",
+        ),
+    log:
+        OUT / "logs/{study}/tables-folder.log",
+
+
+use rule table as figures_folder with:
+    input:
+        OUT / "{study}/captions.json",
+    output:
+        report(
+            update(directory(OUT / "{study}/figures")),
+            patterns=["{figure}.svg"],
+            caption="../report/figure.rst",
+            category="{study}",
+            subcategory="Figures",
+        ),
+    log:
+        OUT / "logs/{study}/figures-folder.log",

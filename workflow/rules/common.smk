@@ -1,49 +1,20 @@
+import sys
+
 from snakemake.settings.types import DeploymentMethod
 
-from bytelab.pipeline.repairs import keep_one_wake_up, notice_cancelled_jobs
-
-keep_one_wake_up()
-notice_cancelled_jobs()
+from bytelab.pipeline.workflow import sources, step_command
 
 ENVIRONMENT = "../../envs/conda.yaml"
-STEP = project.step_command(in_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method)
+STEP = step_command(in_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method)
+# Each rule's own, since constraints for the whole workflow would bind the rules of one that imports ours.
+PART = "[^/]+"
+STUDY = "|".join(map(re.escape, STUDIES))
 
 
-def task_file(kind):
-    return lambda wildcards: layout.task(kind, wildcards.task)
-
-
-def needs(kind):
-    # Ids say what is out of date, so times are ignored.
-    return lambda wildcards: [ancient(receipt) for receipt in project.needs(kind, wildcards.task)]
-
-
-def round_inputs(wildcards):
-    # Not ancient: Snakemake would stop here when it repeats a finished job, and call the workflow done.
-    return project.needs("round", wildcards.task)
-
-
-def study_inputs(study=None):
-    return lambda wildcards: project.study_inputs(study or wildcards.study, await_round, is_real())
-
-
-def is_real():
-    # --dag, --summary and the like have no executor.
-    return workflow.executor_plugin is not None and not workflow.dryrun
-
-
-def await_round(task):
-    checkpoints.plan_round.get(task=task)
-
-
-def study_code(*patterns):
-    return lambda wildcards: project.sources(*(pattern.format(study=wildcards.study) for pattern in patterns))
-
-
-def analysis_code(wildcards):
-    every = project.sources(f"studies/{wildcards.study}/*.py", "studies/*.py", "stats/*.py", "pipeline/results.py")
-    return [path for path in every if not path.endswith("figures.py")]
+def for_snakemakes_report(wildcards):
+    is_wanted = any(word.startswith("--report") for word in sys.argv)
+    return [OUT / study / folder for study in STUDIES for folder in ("tables", "figures") if is_wanted]
 
 
 def results_folder(wildcards):
-    return layout.root
+    return OUT

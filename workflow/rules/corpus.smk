@@ -1,54 +1,74 @@
+DOWNLOAD = "downloads/{source}"
+
+
 rule download:
-    """Local, since compute nodes often have no internet."""
+    """Fetch a source. This runs locally, since compute nodes often have no internet."""
     input:
-        needs("download"),
+        nothing=lab.needs(DOWNLOAD),
     output:
-        touch(layout.receipt("download", "{task}")),
+        folder=directory(OUT / DOWNLOAD),
+        record=OUT / DOWNLOAD / "record.json",
     log:
-        layout.log("download", "{task}"),
+        OUT / "logs" / (DOWNLOAD + ".log"),
+    wildcard_constraints:
+        source=PART,
     localrule: True
     conda:
         ENVIRONMENT
     params:
         step=STEP,
-        task=task_file("download"),
+        job=lab.job_file(DOWNLOAD),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+CORPUS = "corpora/{corpus}"
 
 
 rule corpus:
-    """Decode, deduplicate and split text into a byte store."""
+    """Decode, deduplicate and split text, or mix other corpora."""
     input:
-        needs("corpus"),
+        download=lab.needs(CORPUS, "downloads"),
+        parts=lab.needs(CORPUS, "corpora"),
     output:
-        touch(layout.receipt("corpus", "{task}")),
+        folder=directory(OUT / CORPUS),
+        text=OUT / CORPUS / "text.bin",
+        record=OUT / CORPUS / "record.json",
     log:
-        layout.log("corpus", "{task}"),
+        OUT / "logs" / (CORPUS + ".log"),
+    wildcard_constraints:
+        corpus=PART,
     conda:
         ENVIRONMENT
     resources:
-        **project.resources("corpus"),
+        **lab.resources(CORPUS),
     params:
         step=STEP,
-        task=task_file("corpus"),
+        job=lab.job_file(CORPUS),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+ORIGINS = "origins/{corpus}"
 
 
 rule origins:
-    """Which source document each passage of the test text comes from."""
+    """Find the source document of each passage of the test text."""
     input:
-        needs("origin"),
+        corpus=lab.needs(ORIGINS),
     output:
-        touch(layout.receipt("origin", "{task}")),
+        folder=directory(OUT / ORIGINS),
+        record=OUT / ORIGINS / "record.json",
     log:
-        layout.log("origin", "{task}"),
+        OUT / "logs" / (ORIGINS + ".log"),
+    wildcard_constraints:
+        corpus=PART,
     conda:
         ENVIRONMENT
     resources:
-        **project.resources("origin"),
+        **lab.resources(ORIGINS),
     params:
         step=STEP,
-        task=task_file("origin"),
+        job=lab.job_file(ORIGINS),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"

@@ -1,72 +1,128 @@
-rule score:
-    """The intrinsic suite."""
+MEASURE = "{study}/measures/{point}"
+
+
+rule measure:
+    """Take a measure of trained models."""
     input:
-        needs("score"),
+        models_and_text=lab.needs(MEASURE),
     output:
-        touch(layout.receipt("score", "{task}")),
+        folder=directory(OUT / MEASURE),
+        record=OUT / MEASURE / "record.json",
     log:
-        layout.log("score", "{task}"),
+        OUT / "logs" / (MEASURE + ".log"),
+    wildcard_constraints:
+        study=STUDY,
+        point=PART,
     conda:
         ENVIRONMENT
     resources:
-        **project.resources("score"),
+        **lab.resources(MEASURE),
     params:
         step=STEP,
-        task=task_file("score"),
+        job=lab.job_file(MEASURE),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+SCORE = "{study}/scores/{point}"
+
+
+rule score:
+    """Score a tokenizer on the intrinsic suite."""
+    input:
+        tokenizer=lab.needs(SCORE, "tokenizers"),
+        text=lab.needs(SCORE, "corpora", "origins", "downloads"),
+    output:
+        folder=directory(OUT / SCORE),
+        record=OUT / SCORE / "record.json",
+    log:
+        OUT / "logs" / (SCORE + ".log"),
+    wildcard_constraints:
+        study=STUDY,
+        point=PART,
+    conda:
+        ENVIRONMENT
+    resources:
+        **lab.resources(SCORE),
+    params:
+        step=STEP,
+        job=lab.job_file(SCORE),
+    shell:
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+COMPRESSION = "{study}/compressions/{point}"
 
 
 rule compression:
-    """Token counts on seen and unseen text."""
+    """Count a tokenizer's tokens on seen and unseen text."""
     input:
-        needs("compression"),
+        tokenizer=lab.needs(COMPRESSION, "tokenizers"),
+        text=lab.needs(COMPRESSION, "corpora", "origins", "entropies"),
     output:
-        touch(layout.receipt("compression", "{task}")),
+        folder=directory(OUT / COMPRESSION),
+        record=OUT / COMPRESSION / "record.json",
     log:
-        layout.log("compression", "{task}"),
+        OUT / "logs" / (COMPRESSION + ".log"),
+    wildcard_constraints:
+        study=STUDY,
+        point=PART,
     conda:
         ENVIRONMENT
     resources:
-        **project.resources("compression"),
+        **lab.resources(COMPRESSION),
     params:
         step=STEP,
-        task=task_file("compression"),
+        job=lab.job_file(COMPRESSION),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+SAMPLE = "{study}/samples/{point}"
 
 
 rule sample:
-    """One sentence under each segmentation."""
+    """Split one sentence under each segmentation."""
     input:
-        needs("sample"),
+        segmentations=lab.needs(SAMPLE),
     output:
-        touch(layout.receipt("sample", "{task}")),
+        folder=directory(OUT / SAMPLE),
+        record=OUT / SAMPLE / "record.json",
     log:
-        layout.log("sample", "{task}"),
+        OUT / "logs" / (SAMPLE + ".log"),
+    wildcard_constraints:
+        study=STUDY,
+        point=PART,
     localrule: True
     conda:
         ENVIRONMENT
     params:
         step=STEP,
-        task=task_file("sample"),
+        job=lab.job_file(SAMPLE),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+PARITY = "{study}/parities/{language}"
 
 
 rule parity:
-    """Byte lengths of a parallel text."""
+    """Measure the byte lengths of a parallel text."""
     input:
-        needs("parity"),
+        downloads=lab.needs(PARITY),
     output:
-        touch(layout.receipt("parity", "{task}")),
+        folder=directory(OUT / PARITY),
+        record=OUT / PARITY / "record.json",
     log:
-        layout.log("parity", "{task}"),
+        OUT / "logs" / (PARITY + ".log"),
+    wildcard_constraints:
+        study=STUDY,
+        language=PART,
     localrule: True
     conda:
         ENVIRONMENT
     params:
         step=STEP,
-        task=task_file("parity"),
+        job=lab.job_file(PARITY),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"

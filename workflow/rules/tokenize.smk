@@ -1,36 +1,92 @@
+TOKENIZER = "tokenizers/{corpus}/{label}"
+
+
 rule vocabulary:
     """Learn a vocabulary."""
     input:
-        needs("vocabulary"),
+        corpus=lab.needs(TOKENIZER, "corpora", "downloads"),
+        entropies=lab.needs(TOKENIZER, "entropies"),
     output:
-        touch(layout.receipt("vocabulary", "{task}")),
+        folder=directory(OUT / TOKENIZER),
+        tokenizer=OUT / TOKENIZER / "tokenizer.json",
+        record=OUT / TOKENIZER / "record.json",
     log:
-        layout.log("vocabulary", "{task}"),
+        OUT / "logs" / (TOKENIZER + ".log"),
+    wildcard_constraints:
+        corpus=lab.corpus_of_a_tokenizer,
+        label=PART,
     conda:
         ENVIRONMENT
     resources:
-        **project.resources("vocabulary"),
+        **lab.resources(TOKENIZER),
     params:
         step=STEP,
-        task=task_file("vocabulary"),
+        job=lab.job_file(TOKENIZER),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+PUBLISHED = "tokenizers/published/{label}"
+
+
+rule published_vocabulary:
+    """Take in a published tokenizer: a tokenizer.json or a SentencePiece model."""
+    input:
+        download=lab.needs(PUBLISHED),
+    output:
+        record=OUT / PUBLISHED / "record.json",
+    log:
+        OUT / "logs" / (PUBLISHED + ".log"),
+    wildcard_constraints:
+        label=PART,
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+        job=lab.job_file(PUBLISHED),
+    shell:
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+rule published_tokenizer:
+    """Give it the usual file name, if it is a tokenizer.json."""
+    input:
+        record=OUT / PUBLISHED / "record.json",
+    output:
+        tokenizer=OUT / PUBLISHED / "tokenizer.json",
+    log:
+        OUT / "logs" / (PUBLISHED + ".json.log"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "ln -s published.json {output.tokenizer:q} 2> {log:q}"
+
+
+SEGMENTATION = "segmentations/{corpus}/{pieces}"
 
 
 rule segmentation:
     """Split a whole corpus into subwords or patches."""
     input:
-        needs("segmentation"),
+        corpus=lab.needs(SEGMENTATION, "corpora"),
+        tokenizer=lab.needs(SEGMENTATION, "tokenizers"),
+        guide=lab.needs(SEGMENTATION, "entropies", "segmentations"),
     output:
-        touch(layout.receipt("segmentation", "{task}")),
+        folder=directory(OUT / SEGMENTATION),
+        record=OUT / SEGMENTATION / "record.json",
     log:
-        layout.log("segmentation", "{task}"),
+        OUT / "logs" / (SEGMENTATION + ".log"),
+    wildcard_constraints:
+        corpus=PART,
+        pieces=PART,
     conda:
         ENVIRONMENT
     resources:
-        **project.resources("segmentation"),
+        **lab.resources(SEGMENTATION),
     params:
         step=STEP,
-        task=task_file("segmentation"),
+        job=lab.job_file(SEGMENTATION),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"

@@ -1,56 +1,106 @@
-rule train:
-    """Train one run, or several short ones in one process."""
+TRIAL = "{study}/trials/{arm}"
+
+
+rule trial:
+    """Make sure that a user's intervention changes something, before its study trains."""
     input:
-        needs("run"),
+        corpus=lab.needs(TRIAL, "corpora"),
+        segmentations=lab.needs(TRIAL, "segmentations"),
     output:
-        touch(layout.receipt("run", "{task}")),
+        folder=directory(OUT / TRIAL),
+        record=OUT / TRIAL / "record.json",
     log:
-        layout.log("run", "{task}"),
+        OUT / "logs" / (TRIAL + ".log"),
+    wildcard_constraints:
+        study=STUDY,
+        arm=PART,
     conda:
         ENVIRONMENT
-    threads: project.threads("run")
     resources:
-        **project.resources("run"),
+        **lab.resources(TRIAL),
     params:
         step=STEP,
-        task=task_file("run"),
+        job=lab.job_file(TRIAL),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+MODEL = "{study}/models/{arm}/seed-{seed}"
+
+
+rule train:
+    """Train a model. If it is a short run, the job trains other short ones that are asked for too."""
+    input:
+        corpus=lab.needs(MODEL, "corpora"),
+        segmentations=lab.needs(MODEL, "segmentations"),
+    output:
+        folder=directory(OUT / MODEL),
+        weights=OUT / MODEL / "model.safetensors",
+        record=OUT / MODEL / "record.json",
+    log:
+        OUT / "logs" / (MODEL + ".log"),
+    wildcard_constraints:
+        study=STUDY,
+        arm=PART,
+        seed=r"\d+",
+    conda:
+        ENVIRONMENT
+    threads: lab.threads(MODEL)
+    resources:
+        **lab.resources(MODEL),
+    params:
+        step=STEP,
+        job=lab.job_file(MODEL),
+    shell:
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+ENTROPIES = "entropies/{corpus}"
 
 
 rule entropies:
-    """Score a corpus with a trained byte model."""
+    """Score each byte of a corpus with a trained byte model."""
     input:
-        needs("entropy"),
+        model=lab.needs(ENTROPIES),
     output:
-        touch(layout.receipt("entropy", "{task}")),
+        folder=directory(OUT / ENTROPIES),
+        record=OUT / ENTROPIES / "record.json",
     log:
-        layout.log("entropy", "{task}"),
+        OUT / "logs" / (ENTROPIES + ".log"),
+    wildcard_constraints:
+        corpus=PART,
     conda:
         ENVIRONMENT
     resources:
-        **project.resources("entropy"),
+        **lab.resources(ENTROPIES),
     params:
         step=STEP,
-        task=task_file("entropy"),
+        job=lab.job_file(ENTROPIES),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
+COUNTING = "{study}/countings/{point}"
 
 
 rule counting:
     """Count byte n-grams, as a yardstick for the byte model."""
     input:
-        needs("counting"),
+        corpus=lab.needs(COUNTING),
     output:
-        touch(layout.receipt("counting", "{task}")),
+        folder=directory(OUT / COUNTING),
+        record=OUT / COUNTING / "record.json",
     log:
-        layout.log("counting", "{task}"),
+        OUT / "logs" / (COUNTING + ".log"),
+    wildcard_constraints:
+        study=STUDY,
+        point=PART,
     conda:
         ENVIRONMENT
     resources:
-        **project.resources("counting"),
+        **lab.resources(COUNTING),
     params:
         step=STEP,
-        task=task_file("counting"),
+        job=lab.job_file(COUNTING),
     shell:
-        "exec {params.step:q} build {params.task:q} --log {log:q}"
+        "exec {params.step:q} build {params.job:q} --log {log:q}"

@@ -43,3 +43,10 @@ def size(count: float) -> str:
     from rich.filesize import decimal
 
     return decimal(round(count))
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s"

@@ -34,7 +34,7 @@ def certify(
     """Prove how far a byte-level vocabulary is from the best one of its size."""
     from bytelab.segment.formats import load_vocabulary
     from bytelab.vocab import certify as certifying
-    from bytelab.vocab.optimal import Limits
+    from bytelab.vocab.builders.optimal import Limits
 
     files, limits = Files(texts, file_format, encoding, column), Limits(seconds=seconds, progress=note)
     require_writable(certificate)

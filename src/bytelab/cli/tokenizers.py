@@ -22,6 +22,7 @@ from bytelab.cli.inputs import (
 )
 from bytelab.cli.output import AsJson, Encoding, interval, note, print_json
 from bytelab.cli.proofs import verdict
+from bytelab.config.parts import BUILDERS
 from bytelab.cores import usable_cores
 from bytelab.errors import UserError
 from bytelab.files import write_json
@@ -31,12 +32,7 @@ DEFAULT_SECONDS = 60.0
 
 def vocab(
     texts: Texts,
-    builder: Annotated[
-        str,
-        typer.Option(
-            help="bpe, wordpiece, unigram, sage, superbpe, characters, greedtok, entropy, optimal, or a Python file."
-        ),
-    ],
+    builder: Annotated[str, typer.Option(help=f"{', '.join(BUILDERS.names)}, or a Python file.")],
     size: Annotated[int, typer.Option(help="Tokens, the 256 bytes among them.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The tokenizer.json to write.")],
     method: Annotated[str | None, typer.Option(help="To export for, if not the builder's own.")] = None,
@@ -53,20 +49,20 @@ def vocab(
     encoding: Encoding = None,
 ) -> None:
     """Build a vocabulary."""
+    from bytelab.config.methods import supports
     from bytelab.config.parts import builder_part, method_part
-    from bytelab.config.revisions import own_method, supports
     from bytelab.segment.export import save_vocabulary
     from bytelab.vocab.building import run_builder
     from bytelab.vocab.training_text import TrainingText
 
     part, files, options = builder_part(builder), Files(texts, file_format, encoding, column), dict[str, Any]()
-    if method and (method_part(method).source or not supports(builder, method)):
-        raise UserError(f"A {builder} vocabulary cannot be exported for {method}. Try {own_method(builder)}.")
+    if method and (method_part(method).source or not supports(part.own_method, method)):
+        raise UserError(f"A {builder} vocabulary cannot be exported for {method}. Try {part.own_method}.")
     if output.resolve() in [path.resolve() for path in texts]:
         raise UserError(f"{output} is one of the texts, and would be lost. Choose another output.")
     require_writable(output, certificate)
     if builder == "optimal":
-        from bytelab.vocab.optimal import Limits
+        from bytelab.vocab.builders.optimal import Limits
 
         limits = Limits(
             seconds=DEFAULT_SECONDS if seconds is None and gap is None else seconds, gap=gap or 0, progress=note
@@ -75,9 +71,7 @@ def vocab(
         options["limits"] = limits
     elif seconds is not None or gap is not None or certificate:
         raise UserError("--seconds, --gap and --certificate are for --builder optimal. Remove them.")
-    if builder in ("optimal", "sage"):
-        options["threads"] = threads or usable_cores()
-    built = run_builder(part, TrainingText(files.batches), size, **options)
+    built = run_builder(part, TrainingText(files.batches), size, threads=threads or usable_cores(), **options)
     if caveat := save_vocabulary(built.vocabulary, output, method):
         note(caveat)
     if built.certificate:

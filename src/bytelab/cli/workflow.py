@@ -2,14 +2,20 @@
 
 import json
 import shutil
+import time
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bytelab.cli.output import AsJson, note, print_json, size
+from bytelab.cli.output import AsJson, duration, note, print_json, size
 from bytelab.errors import UserError
 
+if TYPE_CHECKING:
+    from bytelab.pipeline.layout import Layout
+
+SHOWN_FAILURES = 5
 Source = Annotated[str, typer.Argument(metavar="[PRESET or FILE]", show_default=False, help="The default is quick.")]
 
 
@@ -17,6 +23,7 @@ def run(
     words: Annotated[list[str] | None, typer.Argument(metavar="[PRESET or FILE] [-- SNAKEMAKE ARGS]")] = None,
 ) -> None:
     """Run the workflow in the current folder."""
+    from bytelab.cli.display import follow
     from bytelab.config.loading import DEFAULT_PRESET, load_config
     from bytelab.pipeline.launch import launch
     from bytelab.pipeline.project import Project
@@ -24,18 +31,34 @@ def run(
 
     words = words or []
     source = words.pop(0) if words and not words[0].startswith("-") else DEFAULT_PRESET
-    project = Project(load_config(source))
-    if code := launch(project, words):
-        if found := mistakes(project.layout):
-            raise UserError("\n".join(found))
+    project, started = Project(load_config(source)), time.time()
+    layout = project.layout
+    if code := launch(project, words, partial(follow, project)):
+        if layout.snakemake_log.exists() and layout.snakemake_log.stat().st_mtime >= started:
+            if found := mistakes(layout):
+                raise UserError("\n".join(found))
+            _show_failures(layout)
         raise typer.Exit(code)
     is_a_picture = any(word.startswith(("--dag", "--rulegraph", "--filegraph", "--d3dag")) for word in words)
-    if (page := project.layout.root / "report.html").exists() and not is_a_picture:
+    if (page := layout.root / "report.html").exists() and not is_a_picture:
         print(page)
 
 
+def _show_failures(layout: "Layout") -> None:
+    from bytelab.pipeline.status import states
+
+    failed = {each.name: each.detail for _, _, notable in states(layout) for each in notable if each.state == "failed"}
+    for name, detail in list(failed.items())[:SHOWN_FAILURES]:
+        note(f"{name} failed: {detail}")
+    if not failed:  # then it was no entry of the store, and only Snakemake knows
+        lines = layout.snakemake_log.read_text(errors="replace").splitlines()
+        first = next((n for n, line in enumerate(lines) if "Error" in line), len(lines))
+        note("\n".join(lines[max(0, first - 10) : first + 10]))
+    note(f"Not everything was built. See `bytelab status` and {layout.snakemake_log}, then run the same command again.")
+
+
 def plan(source: Source = "quick", as_json: AsJson = False) -> None:
-    """Show the runs, FLOPs, bytes and disk that a config needs."""
+    """Show the runs, FLOPs, bytes, disk and time that a config needs."""
     from bytelab.config.loading import load_config
     from bytelab.pipeline.forecast import cost_plan
     from bytelab.pipeline.project import Project
@@ -47,6 +70,7 @@ def plan(source: Source = "quick", as_json: AsJson = False) -> None:
         for name, each in [*costs["studies"].items(), ("total", costs)]:
             work = f"{each['flops']:.3g} FLOPs, {size(each['bytes'])} read, {size(each['disk_bytes'])} of disk"
             print(f"{name}: {each['runs']:,} runs ({each['done']:,} done), {work}")
+            print(f"    about {duration(each['wall_seconds'])} left to do on this machine")
             for row in each.get("grid", []):
                 cells = {
                     k: " ".join(f"{x:g}" for x in v) if isinstance(v, list) else v for k, v in row.items() if v != []
@@ -58,16 +82,16 @@ def plan(source: Source = "quick", as_json: AsJson = False) -> None:
 
 def status() -> None:
     """Show done, running and failed runs, with progress and each failure's log."""
-    from bytelab.pipeline.status import layouts, standings
+    from bytelab.pipeline.status import layouts, states
 
     if not layouts():
         print("Nothing has been run in this folder. Start with `bytelab run`.")
     for layout in layouts():
         print(layout.root)
-        for study, counts, notable in standings(layout):
+        for study, counts, notable in states(layout):
             print(f"  {study}: {', '.join(f'{count} {state}' for state, count in sorted(counts.items())) or 'no runs'}")
             for each in notable:
-                print("   ", *filter(None, [each.state, *each.key, each.name and f"({each.name})", each.detail]))
+                print("   ", *filter(None, [each.state, each.name, each.detail]))
 
 
 def report(folder: Annotated[Path, typer.Argument(help="Such as results/reference.")]) -> None:
@@ -96,21 +120,18 @@ def clean(delete: Annotated[bool, typer.Option("--delete", help="Delete what is 
 
 
 def check(
-    file: Annotated[str, typer.Argument(metavar="FILE.py", help="Or the name of a built-in intervention.")],
+    file: Annotated[str, typer.Argument(metavar="FILE.py", help="Or the name of a built-in one.")],
     options: Annotated[str, typer.Option(help='As JSON, like {"rate": 0.2}.')] = "{}",
 ) -> None:
-    """Try an intervention: shapes, gradients, leaks and resuming."""
-    from bytelab.interventions.registry import resolve
-
+    """Try an intervention or a model family: shapes, gradients, leaks and resuming."""
     try:
         given = dict(json.loads(options))
     except (ValueError, TypeError, RecursionError):
         raise UserError('--options must be a JSON object, like {"rate": 0.2}.') from None
-    part, traits = resolve(file, given, file, cache=None)
-    from bytelab.train.checking import check_intervention, tiny_spec
+    from bytelab.train.checking import findings, spec_to_check
 
     failed = []
-    for name, passed, finding in check_intervention(tiny_spec(part, traits)):
+    for name, passed, finding in findings(spec_to_check(file, given)):
         print(f"{'ok' if passed else 'FAILED':6} {name}: {finding}")
         failed += [] if passed else [name]
     if failed:

@@ -2,11 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
-from typing import Any, ClassVar, cast
+from operator import attrgetter
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
+from bytelab.config.records import Record
+
+R = TypeVar("R", bound=Record, covariant=True)
 _TYPES: dict[str, type["Value"]] = {}
 
 
@@ -20,20 +24,23 @@ class Value:
     """A frozen part of a spec. Its class name and field names are part of the stored format."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         _TYPES[cls.__name__] = cls
 
 
 @dataclass(frozen=True)
-class Spec(Value):
-    """Describes one folder of the store."""
+class Spec(Value, Generic[R]):
+    """Describes one folder of the store, whose record is an `R`."""
 
     kind: ClassVar[str]
+    built_by: ClassVar[str]  # a function of the spec and a `Workplace`, imported only when there is work for it
     revision: ClassVar[int] = 1  # raised when the code gives other numbers for the same spec
 
     @cached_property
     def id(self) -> str:
         raised = {name: revision for name, revision in self.implied_revisions().items() if revision > 1}
-        return digest([self.revision, _encode_fields(self, defaults=False, hints=False), *filter(None, [raised])])
+        content = [self.revision, _encode_fields(self, defaults=False, hints=False)]
+        return digest([*content, raised] if raised else content)
 
     def implied_revisions(self) -> dict[str, int]:
         """Of the built-in parts that its numbers depend on, though no field names them."""
@@ -91,13 +98,13 @@ def describe(spec: Spec) -> dict[str, Any]:
     return _encode_fields(spec, defaults=True, hints=False)
 
 
-def closure(specs: Iterable[Spec]) -> list[Spec]:
+def closure(specs: Iterable[Spec], needs: Callable[[Spec], Iterable[Spec]] = attrgetter("needs")) -> list[Spec]:
     """The specs and all that they need, each once and after its needs."""
     found: dict[str, Spec] = {}
 
     def visit(spec: Spec) -> None:
         if spec.id not in found:
-            for need in spec.needs:
+            for need in needs(spec):
                 visit(need)
             found[spec.id] = spec
 
@@ -107,7 +114,8 @@ def closure(specs: Iterable[Spec]) -> list[Spec]:
 
 
 def dump(specs: Iterable[Spec]) -> dict[str, Any]:
-    return {spec.id: _encode_fields(spec, defaults=True, hints=True) for spec in closure(specs)}
+    every = closure(specs, _nested)
+    return {spec.id: _encode_fields(spec, defaults=True, hints=True) for spec in every}
 
 
 def restore(dumped: dict[str, Any]) -> dict[str, Spec]:

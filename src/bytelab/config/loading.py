@@ -1,14 +1,13 @@
 """From a preset's name or a file to a validated config."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from bytelab.config.schema import Config, Recipe
+from bytelab.config.messages import parsed
+from bytelab.config.schema import Config, Recipe, config_model
 from bytelab.config.yaml_reader import read_yaml
 from bytelab.errors import UserError, unknown
 
@@ -20,12 +19,16 @@ DEFAULT_PRESET = "quick"
 # An entry of these tables is one thing: half of one corpus or arm merged into another would be nonsense.
 _WHOLE_ENTRIES = {"corpora", "arms", "parallel", "morphology", "lexical_decision", "published", "other_recipes"}
 # The second key of a pair wins over the first. So a file that sets the first does not inherit the second.
-_SIMULATION = ("studies", "simulation")
+_SIMULATION, _COMPARE = ("studies", "simulation"), ("studies", "compare")
 _SHADOWS = [
     *((("training", key), (*_SIMULATION, "recipe", key)) for key in Recipe.model_fields),
     *(((*_SIMULATION, "subwords", key), (*_SIMULATION, "subwords", "published")) for key in ("builder", "size")),
     (("training", "width_per_scale"), (*_SIMULATION, "shape")),
     (("studies", "scaling", "seed"), ("studies", "scaling", "seeds")),
+    # A comparison's arms are one design, and nothing that names or crosses the old ones is inherited.
+    *(((*_COMPARE, "arms"), (*_COMPARE, key)) for key in ("arms", "baseline", "expect", "grid")),
+    ((*_COMPARE, "learning_rate"), (*_COMPARE, "sweep")),
+    (("training", "optimizer"), ("training", "optimizer_options")),
 ]
 
 
@@ -98,46 +101,11 @@ def _read(path: Path) -> dict[str, Any]:
     return {"name": path.stem, **read_yaml(path)}
 
 
-def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _sections(argument)
-
-
-def _valid_keys(location: Sequence[Any]) -> list[str]:
-    section: type[BaseModel] = Config
-    for key in location:
-        if key in section.model_fields:
-            section = next(_sections(section.model_fields[key].annotation), section)
-    return list(section.model_fields)
-
-
-def explain(error: ValidationError, prefix: str = "") -> str:
-    """pydantic's findings, one to a line, each with its path."""
-    lines = []
-    for problem in error.errors():
-        location = [part for part in problem["loc"] if part != "[key]"]
-        where = ".".join(map(str, [prefix, *location] if prefix else location))
-        if problem["type"] == "extra_forbidden":
-            lines.append(str(unknown("key", location[-1], _valid_keys(location[:-1]), where)))
-        elif problem["type"] == "missing":
-            lines.append(f"{where}: this key is required.")
-        elif problem["type"] == "value_error":
-            lines.append(f"{where}: {problem['ctx']['error']}.".removeprefix(": "))
-        else:
-            lines.append(f"{where}: {problem['msg']}, not {str(problem['input'])[:80]!r}.")
-    return "\n".join(lines)
-
-
 def from_mapping(content: Mapping[str, Any], beside: Path = Path(), chain: Sequence[Path] = ()) -> Config:
     settings, listed = _resolve(content, beside, chain)
     if isinstance(settings.get("studies"), Mapping):
         settings["studies"] = {name: settings["studies"].get(name) or {} for name in listed or ()}
-    try:
-        return Config.model_validate(settings)
-    except ValidationError as error:
-        raise UserError(explain(error)) from None
+    return parsed(config_model(), settings)
 
 
 def load_config(source: str | Path = DEFAULT_PRESET) -> Config:
@@ -163,7 +131,7 @@ def snapshot(config: Config) -> str:
 
 def file_schema() -> dict[str, Any]:
     """For a file, which may leave any key to the one that it extends."""
-    schema = Config.model_json_schema()
+    schema = config_model().model_json_schema()
     for section in [schema, *schema["$defs"].values()]:
         section.pop("required", None)
     schema["properties"]["extends"] = {"type": ["string", "null"], "default": DEFAULT_PRESET}

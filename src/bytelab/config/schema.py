@@ -1,12 +1,29 @@
 """What a config may say. config/README.md explains every key."""
 
 import re
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
+from bytelab.config.methods import RANDOM
+from bytelab.config.parts import STUDIES, label
+from bytelab.config.plugins import is_plugin
 from bytelab.config.specs import ROPE_BASE
+from bytelab.errors import unknown
+
+_TAKEN = ("all", "corpora", "downloads", "entropies", "logs", "origins", "segmentations", "tensorboard", "work")
 
 
 def _no_repeats(items: list[Any]) -> list[Any]:
@@ -17,15 +34,19 @@ def _no_repeats(items: list[Any]) -> list[Any]:
 
 def _labelled_apart(names: list[str]) -> list[str]:
     """Tables call a builder's or method's file by its stem."""
-    labels = [Path(name).stem if name.lower().endswith(".py") else name for name in names]
-    for name, label in zip(names, labels, strict=True):
-        if labels.count(label) > 1 and name != label:
-            raise ValueError(f"{name} and another would both be called {label} in the tables; rename the file")
+    labels = list(map(label, names))
+    for name, own in zip(names, labels, strict=True):
+        if labels.count(own) > 1 and name != own:
+            raise ValueError(f"{name} and another would both be called {own} in the tables; rename the file")
     return names
 
 
+def is_name(name: str) -> bool:
+    return len(name) <= 64 and name[:1].isalnum() and all(c.isalnum() or c in "_.+-" for c in name)
+
+
 def _safe_name(name: str) -> str:
-    if not (len(name) <= 64 and name[:1].isalnum() and all(c.isalnum() or c in "_.+-" for c in name)):
+    if not is_name(name):
         raise ValueError(
             f"{name!r} cannot be a name: start with a letter or digit, and use up to 64 of those and _ . + -"
         )
@@ -41,28 +62,28 @@ Beta = Annotated[float, Field(ge=0, lt=1)]
 Decay = Annotated[float, Field(ge=0)]
 RopeBase = Annotated[float, Field(gt=1)]
 Context = Annotated[int, Field(ge=8)]
+Sentence = Annotated[str, Field(min_length=1, max_length=200)]
 Seed = Annotated[int, Field(ge=0)]
 Precision = Literal["fp32", "bf16"]
-OptimizerName = Literal["adamw", "muon"]
 Schedule = Literal["linear", "cosine"]
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 # A list without repeats; a single value needs no brackets.
-_Distinct = (
+DISTINCT = (
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
     AfterValidator(_no_repeats),
 )
-Names = Annotated[list[str], *_Distinct]
+Names = Annotated[list[str], *DISTINCT]
 Parts = Annotated[Names, AfterValidator(_labelled_apart)]
-Seeds = Annotated[list[Seed], *_Distinct, Field(min_length=1)]
-Numbers = Annotated[list[Positive], *_Distinct]
-Sizes = Annotated[list[VocabularySize], *_Distinct, Field(min_length=1)]
+Seeds = Annotated[list[Seed], *DISTINCT, Field(min_length=1)]
+Numbers = Annotated[list[Positive], *DISTINCT]
+VocabularySizes = Annotated[list[VocabularySize], *DISTINCT, Field(min_length=1)]
 
 
-class Section(BaseModel):
+class Keys(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Dataset(Section):
+class Dataset(Keys):
     path: str
     revision: str | None = None
     subset: str | None = None
@@ -70,7 +91,7 @@ class Dataset(Section):
     max_bytes: Count
 
 
-class Git(Section):
+class Git(Keys):
     url: Annotated[str, Field(pattern=r"^[^-\s][^\n\x00]*$")]
     commit: str
     files: Annotated[Names, Field(min_length=1)]
@@ -83,8 +104,9 @@ class Git(Section):
         return commit.lower()
 
 
-class Corpus(Section):
-    language: Name
+class Corpus(Keys):
+    language: Name | None = None  # which only a mixture may leave out
+    mix: dict[str, Positive] = {}
     files: Names = []
     url: str | None = None
     sha256: Sha256 | None = None
@@ -104,14 +126,18 @@ class Corpus(Section):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(map(bool, (self.files, self.url, self.dataset, self.git, self.wikipedia))) != 1:
-            raise ValueError("give exactly one of files, url, dataset, git and wikipedia")
+        if sum(map(bool, (self.files, self.url, self.dataset, self.git, self.wikipedia, self.mix))) != 1:
+            raise ValueError("give exactly one of files, url, dataset, git, wikipedia and mix")
+        if not (self.mix or self.language):
+            raise ValueError("the key `language` is required")
+        if self.mix and (others := self.model_fields_set - {"mix", "language", "credit", "max_train_bytes"}):
+            raise ValueError(f"a mixture takes its parts as they are; set {others.pop()} in each of them")
         if bool(self.url) != bool(self.sha256):
             raise ValueError("url and sha256 go together, so that a changed download is noticed")
         return self
 
 
-class Resource(Section):
+class Resource(Keys):
     """A data file: on disk, or downloaded."""
 
     file: str | None = None
@@ -140,10 +166,11 @@ class Resource(Section):
         return self.optional and not Path(self.file or "").expanduser().exists()
 
 
-class Recipe(Section):
+class Recipe(Keys):
     """Changes to how models train. Each key stands in for the one of its name in `training`."""
 
-    optimizer: OptimizerName | None = None
+    optimizer: str | None = None
+    optimizer_options: dict[str, Any] | None = None
     betas: tuple[Beta, Beta] | None = None
     momentum: Beta | None = None
     weight_decay: Decay | None = None
@@ -154,13 +181,14 @@ class Recipe(Section):
     rope_base: RopeBase | None = None
 
 
-class Training(Section):
+class Training(Keys):
     device: Literal["cpu", "cuda"]
     precision: Precision | None = None
     width_per_scale: Annotated[int, Field(ge=8)]
     eval_bytes: Count
     curve_points: Annotated[int, Field(ge=1, le=1000)] = 10
-    optimizer: OptimizerName = "adamw"
+    optimizer: str = "adamw"
+    optimizer_options: dict[str, Any] = {}
     betas: tuple[Beta, Beta] = (0.9, 0.95)
     momentum: Beta = 0.95
     weight_decay: Decay = 0.1
@@ -175,12 +203,14 @@ class Training(Section):
     micro_rows: Count | None = None
     sharded: bool | None = None
     compile: bool = True
+    tensorboard: bool = False
 
     def under(self, recipe: Recipe) -> Self:
-        return self.model_copy(update=recipe.model_dump(include=set(Recipe.model_fields), exclude_none=True))
+        changes = recipe.model_dump(include=set(Recipe.model_fields), exclude_none=True)
+        return self.model_copy(update={"optimizer_options": {}} | changes if recipe.optimizer else changes)
 
 
-class Cluster(Section):
+class Cluster(Keys):
     account: Name | None = None
     cpu_partition: Name | None = None
     gpu_partition: Name | None = None
@@ -189,12 +219,7 @@ class Cluster(Section):
     max_job_hours: Positive = 48
 
 
-class Rates(Section):
-    byte: Positive
-    subword: Positive
-
-
-class Shape(Section):
+class Shape(Keys):
     width: Count
     layers: Count
     heads: Count
@@ -211,7 +236,7 @@ class Shape(Section):
         return self
 
 
-class Size(Section):
+class Size(Keys):
     """A model size and a length of training."""
 
     scale: Positive | None = None
@@ -231,13 +256,7 @@ class SmallModel(Size):
     learning_rate: Positive
 
 
-class Tokenizers(Section):
-    corpora: Annotated[Names, Field(min_length=1)]
-    builders: Annotated[Parts, Field(min_length=1)]
-    sizes: Sizes
-
-
-class Boundaries(Section):
+class Boundaries(Keys):
     builder: str | None = None
     size: VocabularySize | None = None
     published: str | None = None  # a tokenizer's file or a model's name, instead of a builder
@@ -256,106 +275,35 @@ class Boundaries(Section):
         return self
 
 
-class Sweep(Section):
+class Tokenizer(Boundaries):
+    """A model's own. It may split the training text at random."""
+
+    dropout: Annotated[float, Field(gt=0, lt=1)] | None = None  # the chance that a merge is skipped
+    sampling: Positive | None = None  # Kudo's alpha: a split is drawn by its likelihood to this power
+
+    def for_evaluation(self) -> Self:
+        return self.model_copy(update={"method": None}) if self.method in RANDOM else self
+
+
+class Sweep(Keys):
     rates: Annotated[Numbers, Field(min_length=2)]
     seeds: Seeds
     main_arms: bool = False  # they get a sweep of their own at the first level
 
 
-class RateRule(Section):
+class RateRule(Keys):
     """The exponents by which the best learning rate follows a model's width, its batch and its steps."""
 
     width: Annotated[float, Field(ge=-3, le=3)] = 0
     batch: Annotated[float, Field(ge=-3, le=3)] = 0
     steps: Annotated[float, Field(ge=-3, le=3)] = 0
 
+    def carried(self, learning_rate: float, width: float, batch: float, steps: float) -> float:
+        """What it becomes if the three are multiplied by these, to three digits."""
+        return float(f"{learning_rate * self.factor(width, batch, steps):.3g}")
+
     def factor(self, width: float, batch: float, steps: float) -> float:
-        """On the learning rate, if the three are multiplied by these."""
         return width**self.width * batch**self.batch * steps**self.steps
-
-
-class OtherRecipe(Recipe):
-    """A recipe under which the byte model and the main arms are trained again."""
-
-    learning_rate: Positive
-    rate_rule: RateRule | None = None
-    levels: Count | None = None  # how many, from the first
-
-
-class Level(Size):
-    """A further size for the main arms. What it leaves out is as at the first level."""
-
-    context_bytes: Context | None = None
-    batch_rows: Count | None = None
-    seeds: Annotated[Seeds, Field(min_length=3)] | None = None
-    arms: Names | None = None
-    biases_until: Annotated[float, Field(gt=0, lt=1)] | None = None
-    precision: Precision | None = None
-
-
-class Simulation(Size):
-    corpus: str
-    seeds: Annotated[Seeds, Field(min_length=3)]
-    context_bytes: Context
-    batch_rows: Count
-    subwords: Boundaries
-    learning_rates: Rates
-    sweep: Sweep | None = None
-    arms: dict[Name, dict[str, dict[str, Any] | None]]
-    factorial: Names = []
-    main_arms: Names = []
-    levels: list[Level] = []
-    languages: Names = []
-    recipe: Recipe = Recipe()
-    other_recipes: dict[Name, OtherRecipe] = {}
-    rate_rule: RateRule | None = None
-    biases_in_curves: bool = True
-    equal_flops_anchor: bool = False
-    expect: dict[Name, Literal["better", "worse", "same"]] = {}
-    sentence: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-
-
-class SubwordVariant(Section):
-    builder: str
-    size: VocabularySize
-    masked: Annotated[float, Field(ge=0, lt=1)] = 0
-    expected_rate: Annotated[float, Field(ge=0.5)]
-
-
-class Languages(Section):
-    corpora: Names
-    doubled: bool = True
-    budget: Positive
-    rates: Annotated[Numbers, Field(min_length=1)]
-    parallel: dict[str, Resource] = {}
-
-
-class Scaling(Section):
-    corpus: str
-    budgets: Annotated[Numbers, Field(min_length=1)]
-    rates: Annotated[list[Annotated[float, Field(ge=1)]], *_Distinct]
-    patches: Literal["entropy", "stride"] = "entropy"
-    subwords: dict[Name, SubwordVariant] = {}
-    subword_budgets: Numbers = []
-    scales: Annotated[Numbers, Field(min_length=3)]
-    sizes_per_curve: Annotated[int, Field(ge=3)]
-    bytes_per_parameter: Positive
-    extensions: Annotated[int, Field(ge=0, le=10)]
-    local: Literal["paper", "half"]
-    window_bytes: Count
-    context_bytes: Context
-    batch_rows: Count
-    learning_rate: Positive
-    rate_width: Count | None = None
-    rate_steps: Count | None = None
-    rate_rule: RateRule = RateRule(width=-0.5)
-    entropy_model: SmallModel
-    languages: Languages | None = None
-    seed: Seed = 0
-    seeds: Seeds | None = None  # instead of the one
-    seeds_up_to: Positive | None = None  # larger budgets take the first seed alone
-    plain_bytes: bool = False
-    bootstrap: Annotated[int, Field(ge=20)] = 400
 
 
 class Models(SmallModel):
@@ -365,48 +313,14 @@ class Models(SmallModel):
     seeds: Seeds
 
 
-class InferenceModels(Models):
-    corpus: str | None = None  # the study's first
-    methods: Annotated[Parts, Field(min_length=1)]
-
-
-class Inference(Tokenizers):
-    methods: Annotated[Parts, Field(min_length=1)]
-    sample_bytes: Count
-    published: dict[Name, str] = {}
-    morphology: dict[str, dict[Name, Resource]] = {}
-    lexical_decision: dict[str, Resource] = {}
-    models: InferenceModels | None = None
-
-
-class Optimal(Section):
-    corpus: str
-    other_domain: str | None = None
-    builders: Parts
-    sizes: Sizes
-    sample_bytes: Count
-    rounds: Annotated[int, Field(ge=1, le=30)]
-    gap: Share
-    entropy_model: SmallModel
-    models: Models | None = None
-
-
-class Studies(Section):
-    tokenizers: Tokenizers | None = None
-    simulation: Simulation | None = None
-    scaling: Scaling | None = None
-    inference: Inference | None = None
-    optimal: Optimal | None = None
-
-
-class Config(Section):
+class Config(Keys):
     name: Name
     store: str = "results/store"
     margin: Positive = 0.01
     corpora: dict[Name, Corpus]
     training: Training
     cluster: Cluster = Cluster()
-    studies: Studies
+    studies: Any  # `config_model` gives it a key for each built-in study
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -417,5 +331,41 @@ class Config(Section):
         return self
 
     @property
+    def study_keys(self) -> dict[str, str]:
+        """By each study's name, its key: the same, or a user's file."""
+        return {label(key): key for key, settings in self.studies if settings is not None}
+
+    @property
     def study_names(self) -> list[str]:
-        return [name for name, settings in self.studies if settings is not None]
+        return list(self.study_keys)
+
+    def language_of(self, name: str) -> str:
+        corpus = self.corpora[name]
+        return corpus.language or "+".join(dict.fromkeys(map(self.language_of, corpus.mix)))
+
+    def settings_of(self, study: str) -> Any:
+        return getattr(self.studies, self.study_keys[study])
+
+
+class _Studies(Keys):
+    """Any further key is a user's file."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="after")
+    def _has_only_files(self) -> Self:
+        files = self.model_extra or {}
+        for key in files:
+            if not is_plugin(key):
+                raise unknown("key", key, STUDIES.names, f"studies.{key}")
+            if not re.fullmatch("[a-zA-Z][a-zA-Z0-9_-]*", label(key)) or label(key) in _TAKEN:
+                raise ValueError(f"{label(key)!r} cannot name a study's folder and its rule; rename the file")
+        _labelled_apart([*STUDIES.names, *files])
+        return self
+
+
+@cache
+def config_model() -> type[Config]:
+    names = sorted(STUDIES.names, key=lambda name: STUDIES.module(STUDIES.find(name)).PLACE)
+    fields: Any = {name: (import_module(f"bytelab.studies.{name}.settings").Settings | None, None) for name in names}
+    return create_model("Config", __base__=Config, studies=(create_model("Studies", __base__=_Studies, **fields), ...))

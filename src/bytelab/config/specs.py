@@ -7,14 +7,17 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from bytelab.config import records
 from bytelab.config.identity import Spec, Value, unhashed
-from bytelab.config.revisions import METHODS, own_revisions
+from bytelab.config.methods import METHODS, own_revisions
 
 BYTE_VALUES = 256
 ROPE_BASE = 500_000.0  # Llama 3's
 ORIGINS = "test.origins.bin"  # in a corpus's folder
+WEIGHTS = "model.safetensors"  # in a run's folder
 SPLITS = ("train", "tune", "test")
 
 
@@ -27,12 +30,20 @@ class LocalFile(Value):
 
 @dataclass(frozen=True)
 class Part(Value):
-    """A builder, method or intervention: a built-in one by name, or a user's by its source."""
+    """A builder, intervention, family or the like: a built-in one by name, or a user's by its source."""
 
     name: str
     options_json: str = "{}"
     revision: int = 1
     source: LocalFile | None = None
+    own_method: str = unhashed("")  # of a builder
+
+    @classmethod
+    def of(cls, name: str, **options: Any) -> Part:
+        """An option that is None is left out."""
+        return cls(
+            name, json.dumps({key: value for key, value in options.items() if value is not None}, sort_keys=True)
+        )
 
     @property
     def options(self) -> dict[str, Any]:
@@ -40,10 +51,11 @@ class Part(Value):
 
 
 @dataclass(frozen=True)
-class DownloadSpec(Spec):
+class DownloadSpec(Spec[records.DownloadRecord]):
     """The only kind that needs the network."""
 
     kind = "download"
+    built_by = "bytelab.corpus.download:download"
     source: str  # url, wheel, dataset, tokenizer or git
     name: str = ""  # what identifies the content where no hash does
     sha256: str = ""
@@ -69,8 +81,9 @@ class Reading(Value):
 
 
 @dataclass(frozen=True)
-class CorpusSpec(Spec):
+class CorpusSpec(Spec[records.CorpusRecord]):
     kind = "corpus"
+    built_by = "bytelab.corpus.building:build_corpus"
     files: tuple[LocalFile, ...] = ()
     download: DownloadSpec | None = None
     member: str | None = None  # of a downloaded wheel
@@ -81,19 +94,22 @@ class CorpusSpec(Spec):
     document_bytes: int = 4096
     doubled: bool = False
     held_out_documents: int | None = None  # for the test split and for the tuning split, instead of a share
+    mix: tuple[tuple[CorpusSpec, float], ...] = ()  # other corpora, each with its share of the bytes
 
 
 @dataclass(frozen=True)
-class OriginSpec(Spec):
+class OriginSpec(Spec[records.OriginRecord]):
     """The source document that each passage of a corpus's test text was cut from."""
 
     kind = "origin"
+    built_by = "bytelab.corpus.building:find_origins"
     corpus: CorpusSpec
 
 
 @dataclass(frozen=True)
-class VocabularySpec(Spec):
+class VocabularySpec(Spec[records.VocabularyRecord]):
     kind = "vocabulary"
+    built_by = "bytelab.vocab.building:store_vocabulary"
     builder: Part
     corpus: CorpusSpec | None = None
     size: int = 0
@@ -103,16 +119,18 @@ class VocabularySpec(Spec):
 
 
 @dataclass(frozen=True)
-class EntropySpec(Spec):
+class EntropySpec(Spec[records.EntropyRecord]):
     """A trained byte model's entropy and surprisal at every byte of its corpus."""
 
     kind = "entropy"
+    built_by = "bytelab.train.entropies:store_entropies"
     run: RunSpec
 
 
 @dataclass(frozen=True)
-class SegmentationSpec(Spec):
+class SegmentationSpec(Spec[records.SegmentationRecord]):
     kind = "segmentation"
+    built_by = "bytelab.segment.storing:build_segmentation"
     corpus: CorpusSpec
     rule: str  # vocabulary, whitespace, stride, random or entropy
     vocabulary: VocabularySpec | None = None
@@ -122,7 +140,7 @@ class SegmentationSpec(Spec):
     entropies: EntropySpec | None = None
 
     def implied_revisions(self) -> dict[str, int]:
-        return own_revisions(self.vocabulary.builder.name) if self.vocabulary and not self.method else {}
+        return own_revisions(self.vocabulary.builder.own_method) if self.vocabulary and not self.method else {}
 
     @property
     def causal(self) -> bool:
@@ -152,6 +170,7 @@ class ModelSpec(Value):
     feed_forward: int | None = None  # None is 8/3 of the width
     padded_symbols: int | None = None  # rows of both the embedding and the head, if more than are used
     rope_base: float = ROPE_BASE
+    family: Part | None = None  # None is a transformer, or with `local` a latent model
 
     @property
     def head_width(self) -> int:
@@ -182,11 +201,17 @@ class Optimizer(Value):
     weight_decay: float = 0.1
     warmup_share: float = 0.1
     decay_share: float = 0.2
-    name: str = "adamw"  # or muon, for the matrices between the embedding and the head
+    name: str = "adamw"  # muon, a class of torch.optim in lower case, or plugin
     betas: tuple[float, float] = (0.9, 0.95)
     momentum: float = 0.95  # Muon's
     schedule: str = "linear"  # or cosine: the shape of the decay
-    embedding_rate_factor: float = 1.0  # on the learning rate of all but those matrices
+    embedding_rate_factor: float = 1.0  # on the learning rate of all but the matrices between embedding and head
+    options_json: str = "{}"  # further arguments of its class
+    source: LocalFile | None = None
+
+    @property
+    def part(self) -> Part:
+        return Part(self.name, self.options_json, source=self.source)
 
 
 @dataclass(frozen=True)
@@ -201,8 +226,9 @@ class Placement(Value):
 
 
 @dataclass(frozen=True)
-class RunSpec(Spec):
+class RunSpec(Spec[records.RunRecord]):
     kind = "run"
+    built_by = "bytelab.train.torchrun:train"
     corpus: CorpusSpec
     model: ModelSpec
     optimizer: Optimizer
@@ -217,17 +243,40 @@ class RunSpec(Spec):
     precision: str = "fp32"
     curve_points: int = 10
     placement: Placement = unhashed(Placement())  # noqa: RUF009
-
-    @property
-    def family(self) -> str:
-        return "latent" if self.model.local else "subword" if self.segmentation else "byte"
+    equal_context: bool = False  # a row of tokens holds context_bytes, though the steps are given
+    training_segmentation: SegmentationSpec | None = None  # the same tokens, split at random
 
 
 @dataclass(frozen=True)
-class CountingSpec(Spec):
+class TrialSpec(Spec[records.Record]):
+    """That the user's interventions in a run do change it."""
+
+    kind = "trial"
+    built_by = "bytelab.train.trial:try_interventions"
+    stand_in: RunSpec  # which is never trained
+
+    @cached_property
+    def needs(self) -> tuple[Spec, ...]:
+        return self.stand_in.needs
+
+
+@dataclass(frozen=True)
+class MeasureSpec(Spec[records.MeasureRecord]):
+    """Numbers about a finished run's model."""
+
+    kind = "measure"
+    built_by = "bytelab.measures.measuring:store_measure"
+    run: RunSpec
+    measure: Part
+    corpus: CorpusSpec | None = None  # whose test text it gets
+
+
+@dataclass(frozen=True)
+class CountingSpec(Spec[records.CountingRecord]):
     """A Kneser-Ney model of the bytes that a byte model with this seed and batch reads, scored as that model is."""
 
     kind = "counting"
+    built_by = "bytelab.train.counting:count_ngrams"
     corpus: CorpusSpec
     train_bytes: int
     batch_rows: int
@@ -237,20 +286,22 @@ class CountingSpec(Spec):
 
 
 @dataclass(frozen=True)
-class SampleSpec(Spec):
+class SampleSpec(Spec[records.SampleRecord]):
     """One sentence under each of some segmentations."""
 
     kind = "sample"
+    built_by = "bytelab.segment.sample:build_sample"
     corpus: CorpusSpec
     segmentations: tuple[SegmentationSpec, ...]
     sentence: str | None = None  # None takes the start of the test text
 
 
 @dataclass(frozen=True)
-class ScoreSpec(Spec):
+class ScoreSpec(Spec[records.ScoreRecord]):
     """The intrinsic suite for one vocabulary and method, on a corpus's test text."""
 
     kind = "score"
+    built_by = "bytelab.intrinsic.suite:store_scores"
     corpus: CorpusSpec
     vocabulary: VocabularySpec
     method: Part | None = None
@@ -259,27 +310,29 @@ class ScoreSpec(Spec):
     origins: OriginSpec | None = None  # which the intervals resample; only stored specs lack it
 
     def implied_revisions(self) -> dict[str, int]:
-        return own_revisions(self.vocabulary.builder.name)  # every method is compared with the own one
+        return own_revisions(self.vocabulary.builder.own_method)  # every method is compared with the own one
 
 
 @dataclass(frozen=True)
-class CompressionSpec(Spec):
+class CompressionSpec(Spec[records.CompressionRecord]):
     """Token counts for one vocabulary: on the text that it saw, and on text and words that it did not."""
 
     kind = "compression"
+    built_by = "bytelab.intrinsic.compression:measure_compression"
     vocabulary: VocabularySpec
     other_domain: CorpusSpec | None = None
     entropies: EntropySpec | None = None
     origins: tuple[OriginSpec, ...] = ()  # of its own corpus and the other; only stored specs lack them
 
     def implied_revisions(self) -> dict[str, int]:
-        return own_revisions(self.vocabulary.builder.name) | {"least-tokens": METHODS["least-tokens"]}
+        return own_revisions(self.vocabulary.builder.own_method) | {"least-tokens": METHODS["least-tokens"]}
 
 
 @dataclass(frozen=True)
-class ParitySpec(Spec):
+class ParitySpec(Spec[records.ParityRecord]):
     """The byte length of a parallel text over that of its reference language."""
 
     kind = "parity"
+    built_by = "bytelab.intrinsic.parity:measure_parity"
     text: LocalFile | DownloadSpec
     reference: LocalFile | DownloadSpec

@@ -12,16 +12,19 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from bytelab.config.records import CorpusRecord, OriginRecord, TextSplit
 from bytelab.config.specs import ORIGINS, SPLITS, CorpusSpec, OriginSpec
 from bytelab.corpus.documents import Document, read_documents
+from bytelab.corpus.mixing import build_mixture
 from bytelab.errors import UserError
 from bytelab.reading import inner_suffix
-from bytelab.store import Record, Store
+from bytelab.store import Store, Workplace
 
 MIN_DOCUMENTS = 10
 MIN_BYTES = 1000
@@ -148,8 +151,8 @@ def _cut(spec: CorpusSpec, spool: IO[bytes], index: sqlite3.Connection, changes:
 
 def _write(
     spec: CorpusSpec, spool: IO[bytes], index: sqlite3.Connection, folder: Path, changes: Counter[str]
-) -> Record:
-    splits: Record = {}
+) -> dict[str, TextSplit]:
+    splits: dict[str, TextSplit] = {}
     documents = position = 0
     with (folder / "text.bin").open("wb") as text, (folder / "offsets.bin").open("wb") as offsets:
         offsets.write(bytes(8))
@@ -181,7 +184,10 @@ def _write_origins(index: sqlite3.Connection, folder: Path) -> None:
     np.array([numbers.setdefault(origin, len(numbers)) for (origin,) in rows], "<i8").tofile(folder / ORIGINS)
 
 
-def build_corpus(spec: CorpusSpec, store: Store, folder: Path) -> Record:
+def build_corpus(spec: CorpusSpec, place: Workplace) -> CorpusRecord:
+    if spec.mix:
+        return build_mixture(spec, place, [find_origins(OriginSpec(part), place)["origins"] for part, _ in spec.mix])
+    store, folder = place.store, place.folder
     changes: Counter[str] = Counter()
     spool_path, index_path = folder / "spool", folder / "index"
     with spool_path.open("w+b") as spool, closing(sqlite3.connect(index_path)) as index:
@@ -200,11 +206,11 @@ def build_corpus(spec: CorpusSpec, store: Store, folder: Path) -> Record:
     return {"split": split, "splits": splits, "source_documents": sources, "changes": dict(+changes)}
 
 
-def find_origins(spec: OriginSpec, store: Store, folder: Path) -> Record:
+def find_origins(spec: OriginSpec, place: Workplace) -> OriginRecord:
     """A corpus that was stored without its origins is built once more, aside, for their sake."""
-    store.require(spec.corpus)
-    with tempfile.TemporaryDirectory(dir=folder) as aside:
-        if not (path := store.folder(spec.corpus) / ORIGINS).exists():
-            build_corpus(spec.corpus, store, Path(aside))
+    place.store.require(spec.corpus)
+    with tempfile.TemporaryDirectory(dir=place.folder) as aside:
+        if not (path := place.store.folder(spec.corpus) / ORIGINS).exists():
+            build_corpus(spec.corpus, replace(place, folder=Path(aside)))
             path = Path(aside) / ORIGINS
         return {"origins": np.fromfile(path, "<i8").tolist()}

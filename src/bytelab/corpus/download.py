@@ -13,13 +13,14 @@ import tenacity
 import urllib3
 from xopen import xopen
 
+from bytelab.config.records import DownloadRecord
 from bytelab.config.specs import DownloadSpec
 from bytelab.corpus.documents import field
 from bytelab.corpus.git import fetch_files
 from bytelab.errors import UserError
 from bytelab.files import sha256_of
 from bytelab.reading import saved_rows
-from bytelab.store import Record
+from bytelab.store import Workplace
 
 ATTEMPTS = 4
 FIRST_PAUSE_SECONDS = 1.0
@@ -110,7 +111,7 @@ _FETCHERS: dict[str, Callable[[DownloadSpec, Path], Path]] = {
 }
 
 
-def _fetch_file(spec: DownloadSpec, folder: Path) -> Record:
+def _fetch_file(spec: DownloadSpec, folder: Path) -> DownloadRecord:
     path = _FETCHERS[spec.source](spec, folder)
     found = sha256_of(path)
     if spec.sha256 and found != spec.sha256:
@@ -121,17 +122,17 @@ def _fetch_file(spec: DownloadSpec, folder: Path) -> Record:
     return {"file": path.name, "sha256": found, "bytes": path.stat().st_size}
 
 
-def download(spec: DownloadSpec, folder: Path) -> Record:
+def download(spec: DownloadSpec, place: Workplace) -> DownloadRecord:
     what = spec.location or spec.name
     patiently = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(_PASSING),
         stop=tenacity.stop_after_attempt(ATTEMPTS),
         wait=tenacity.wait_exponential(FIRST_PAUSE_SECONDS),
-        before_sleep=lambda _: log.warning("download of %s failed; trying again", what),
+        before_sleep=tenacity.before_sleep_log(log, logging.WARNING),
         reraise=True,
     )
     try:
-        return patiently(fetch_files if spec.source == "git" else _fetch_file, spec, folder)
+        return patiently(fetch_files if spec.source == "git" else _fetch_file, spec, place.folder)
     except _PASSING as error:
         raise UserError(
             f"Could not download {what} in {ATTEMPTS} attempts: {error}. Check the network and run again."

@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from bytelab.config.records import DownloadRecord
 from bytelab.config.specs import DownloadSpec
 from bytelab.errors import UserError
-from bytelab.store import Record
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 # What git says when trying again cannot help.
@@ -48,7 +48,7 @@ def _matching_blobs(repository: Path, spec: DownloadSpec) -> dict[str, str]:
     return dict(sorted(blobs.items()))
 
 
-def fetch_files(spec: DownloadSpec, folder: Path) -> Record:
+def fetch_files(spec: DownloadSpec, folder: Path) -> DownloadRecord:
     """The files are read from git's objects, so no setting for line ends or filters can change their bytes."""
     location = str(Path(spec.location).resolve()) if Path(spec.location).is_dir() else spec.location
     fetch = ("fetch", "--quiet", "--no-tags", "--filter=blob:none", "origin")

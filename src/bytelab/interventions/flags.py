@@ -29,7 +29,7 @@ class ReadsFlags(Intervention):
     def weights(self, sizes: Sizes) -> dict[str, Weight]:
         if not sizes.pays:
             return {}
-        per_byte = (256, sizes.width)
+        per_byte = (sizes.symbols, sizes.width)
         return {
             "mixer": Weight((sizes.width, sizes.width), sizes.width**-0.5),
             "byte_shift": Weight(per_byte, 0.5),

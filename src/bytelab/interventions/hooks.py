@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from inspect import signature
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
@@ -23,16 +24,23 @@ class Pieces:
 
 @dataclass(frozen=True)
 class Batch:
+    """In a subword model, read "token" for "byte" in every shape, and its number of symbols for 256."""
+
     inputs: Tensor  # [rows, bytes]: the byte before each target, or 256 at the start of a document
     targets: Tensor  # [rows, bytes]
     bytes_per_position: int = 1
     _pieces: Pieces | None = None
+    _spellings: Tensor | None = None
 
     @property
     def pieces(self) -> Pieces:
         if self._pieces is None:
             raise AttributeError("only an intervention that declares `uses_boundaries = True` gets batch.pieces")
         return self._pieces
+
+    def spelling(self, symbols: Tensor) -> Tensor:
+        """symbols [...] → their bytes [..., the longest token's], padded with 256. A document's start has none."""
+        return symbols[..., None] if self._spellings is None else self._spellings[symbols].long()
 
     def per_position(self, values: Tensor) -> Tensor:
         """[rows, bytes] → [rows, positions]. The two differ only while an intervention pools bytes."""
@@ -43,6 +51,8 @@ class Batch:
 class Prediction:
     hidden: Tensor  # [rows, positions, width]
     logits: Tensor  # [rows, positions, 256], or more where a shape pads the symbols
+    model_loss: Tensor | None = None  # what the model's family adds to the training loss
+    patch_ends: Tensor | None = None  # [rows, positions], if the model chooses its own
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,7 @@ class Sizes:
     width: int
     subwords: int  # in the vocabulary behind the boundaries, or zero
     pays: bool  # whether `charge` will be called in this run
+    symbols: int = 256  # that the model predicts
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,7 @@ class Intervention:
     uses_subword_ids: ClassVar[bool] = False
     reads_ahead: ClassVar[bool] = False  # its inputs depend on later text, if its boundaries (when it has any) do
     training_only: ClassVar[bool] = False  # never on in evaluation
+    acts_rarely: ClassVar[bool] = False  # so it is not refused for changing nothing in a few batches
     default_until: ClassVar[float] = 1.0
     order: ClassVar[int] = 0  # hooks of a higher order run later
 
@@ -108,6 +120,14 @@ class Intervention:
         """positions [rows or 1, positions], for the rotary embedding."""
         return positions
 
+    def attention(self, allowed: Tensor, batch: Batch) -> Tensor:
+        """allowed [rows or 1, queries, keys], boolean. A query always sees itself, and never a later key."""
+        return allowed
+
+    def after_block(self, x: Tensor, layer: int, batch: Batch, weights: Weights) -> Tensor:
+        """x [rows, positions, width]: the states that block `layer` passes on, counted from 0."""
+        return x
+
     def loss(self, loss: Tensor, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
         """The scalar training loss: at first, the mean nats per target."""
         return loss
@@ -115,3 +135,9 @@ class Intervention:
     def charge(self, prediction: Prediction, batch: Batch, weights: Weights) -> Tensor:
         """Nats [rows, positions] to send, after each target byte, the flag about it that the model will read."""
         raise NotImplementedError
+
+
+def overrides(intervention: Intervention, hook: str) -> bool:
+    """A released plug-in may have a helper by the name of a later hook. Its arguments tell the two apart."""
+    own, base = getattr(type(intervention), hook), getattr(Intervention, hook)
+    return own is not base and callable(own) and len(signature(own).parameters) == len(signature(base).parameters)

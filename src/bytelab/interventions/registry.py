@@ -1,54 +1,34 @@
 """From a name or a file to an intervention, and what planning needs to know about it."""
 
-import json
-from dataclasses import asdict, dataclass, fields
-from importlib import import_module
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from bytelab.config.identity import digest
-from bytelab.config.parts import plugin_file
-from bytelab.config.plugins import is_plugin, load_module
-from bytelab.config.specs import InterventionSpec, Part
-from bytelab.errors import UserError, unknown
+from bytelab.config.options import class_of, instance_of, validated
+from bytelab.config.parts import INTERVENTIONS
+from bytelab.config.specs import InterventionSpec, ModelSpec, Part
+from bytelab.families.family import family_of
 from bytelab.files import read_json, write_json
-from bytelab.interventions.hooks import Intervention
+from bytelab.interventions.hooks import Intervention, Sizes
 
-BUILT_IN = (
-    "ngram_embeddings",
-    "pooling",
-    "end_flags",
-    "start_flags",
-    "subword_positions",
-    "loss_per_subword",
-    "predict_subword",
-)
 COMMON_OPTIONS = ("until", "boundaries")
-
-
-def class_of(part: Part) -> type[Intervention]:
-    module = load_module(part.source) if part.source else import_module(f"bytelab.interventions.{part.name}")
-    found = [
-        value
-        for value in vars(module).values()
-        if isinstance(value, type) and issubclass(value, Intervention) and value.__module__ == module.__name__
-    ]
-    if len(found) != 1:
-        raise UserError(
-            f"{module.__file__} defines {len(found)} subclasses of bytelab.Intervention. Define exactly one."
-        )
-    if set(vars(found[0]).get("__annotations__", ())) - set(found[0].__dataclass_fields__):
-        raise UserError(f"{module.__file__}: put @dataclass(frozen=True) above {found[0].__name__}.")
-    return found[0]
+_CHECKS = 2  # raised when files are checked for more, so that cached traits do not spare them
 
 
 def create(part: Part) -> Intervention:
-    options = {key: tuple(value) if isinstance(value, list) else value for key, value in part.options.items()}
-    return class_of(part)(**options)
+    return instance_of(INTERVENTIONS, part, Intervention)
 
 
 def leaks(intervention: Intervention, spec: InterventionSpec) -> bool:
     return intervention.reads_ahead and not (spec.boundaries and spec.boundaries.causal)
+
+
+def sizes_in(model: ModelSpec, intervention: Intervention, spec: InterventionSpec) -> Sizes:
+    vocabulary = spec.boundaries and spec.boundaries.vocabulary
+    subwords = (vocabulary.size or spec.published_size) if vocabulary else 0
+    pays = leaks(intervention, spec) and intervention.can_pay and spec.until >= 1 and not intervention.training_only
+    return Sizes(family_of(model).embedding_width(model), subwords, pays, model.symbols)
 
 
 @dataclass(frozen=True)
@@ -63,32 +43,13 @@ class Traits:
 
 
 def _inspect(part: Part, options: dict[str, Any], where: str) -> Traits:
-    from pydantic import TypeAdapter, ValidationError
-
-    from bytelab.config.loading import explain
-
-    cls = class_of(part)
-    defaults = {field.name: field.default for field in fields(cls)}
-    if taken := set(defaults) & set(COMMON_OPTIONS):
-        raise UserError(f"{where}: every intervention has the option {taken.pop()!r} already. Rename that field.")
-    for key in options:
-        if key not in defaults:
-            raise unknown("option", key, [*defaults, *COMMON_OPTIONS], f"{where}.{key}")
-    try:
-        made = TypeAdapter(cls).validate_python(options)
-    except ValidationError as error:
-        raise UserError(explain(error, where)) from None
-    changed = {name: getattr(made, name) for name, default in defaults.items() if getattr(made, name) != default}
-    try:
-        options_json = json.dumps(changed, sort_keys=True, allow_nan=False)
-    except (TypeError, ValueError):
-        raise UserError(f"{where}: options must be finite numbers, text, booleans or lists of those.") from None
+    made, options_json = validated(class_of(INTERVENTIONS, part, Intervention), options, where, COMMON_OPTIONS)
     return Traits(
         options_json,
-        cls.revision,
-        cls.uses_boundaries,
-        cls.uses_subword_ids,
-        cls.default_until,
+        made.revision,
+        made.uses_boundaries,
+        made.uses_subword_ids,
+        made.default_until,
         made.bytes_per_position,
         made.is_idle,
     )
@@ -96,17 +57,15 @@ def _inspect(part: Part, options: dict[str, Any], where: str) -> Traits:
 
 def resolve(name: str, options: dict[str, Any], where: str, cache: Path | None) -> tuple[Part, Traits]:
     """Validate the options. A user's file may import torch, so what it says is cached by its content."""
-    if not is_plugin(name):
-        if name not in BUILT_IN:
-            raise unknown("intervention", name, BUILT_IN, where)
-        traits = _inspect(Part(name), options, where)
+    part = INTERVENTIONS.find(name, where)
+    if not part.source:
+        traits = _inspect(part, options, where)
         return Part(name, traits.options_json, traits.revision), traits
-    source = plugin_file(name, where)
-    saved = cache and cache / f"{digest([source.sha256, options, list(Traits.__annotations__)])}.json"
+    saved = cache and cache / f"{digest([part.source.sha256, options, list(Traits.__annotations__), _CHECKS])}.json"
     if saved and saved.exists() and saved.read_bytes().endswith(b"\n"):
         traits = Traits(**read_json(saved))
     else:
-        traits = _inspect(Part("plugin", source=source), options, where)
+        traits = _inspect(part, options, where)
         if saved:
             write_json(saved, asdict(traits))
-    return Part("plugin", traits.options_json, source=source), traits
+    return replace(part, options_json=traits.options_json), traits

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from bytelab.config.records import CompressionRecord
 from bytelab.config.specs import CompressionSpec, OriginSpec
 from bytelab.corpus.text import load_text
 from bytelab.segment.encoder import Encoder
 from bytelab.segment.pretokenize import pretokenize
 from bytelab.segment.storing import stored_bits, stored_vocabulary
 from bytelab.segment.words import WordCounts
-from bytelab.store import Record, Store
+from bytelab.store import Store, Workplace
 from bytelab.vocab.building import training_text
 
 RARE_COUNT = 5  # a rare word occurs in the training text, but at most this often
@@ -35,14 +36,15 @@ def _by_group(origins: OriginSpec, store: Store, encoder: Encoder, known: dict[b
     return {kind: np.bincount(group, pieces * chosen).astype(int).tolist() for kind, chosen in kinds.items()}
 
 
-def measure_compression(spec: CompressionSpec, store: Store) -> Record:
+def measure_compression(spec: CompressionSpec, place: Workplace) -> CompressionRecord:
+    store = place.store
     corpus, vocabulary = spec.vocabulary.corpus, stored_vocabulary(store, spec.vocabulary)
     assert corpus
     words = training_text(spec.vocabulary, store).words
     own, least = Encoder(vocabulary), Encoder(vocabulary, "least-tokens")
     known = dict(zip(words.words, words.counts.tolist(), strict=True))
     test = load_text(store, corpus, "test")
-    record = {
+    record: CompressionRecord = {
         "tokens": least.count(words),
         "own_tokens": own.count(words),
         "whole_word_share": _whole_word_share(words, least),

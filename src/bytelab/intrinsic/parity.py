@@ -2,18 +2,19 @@
 
 from pathlib import Path
 
+from bytelab.config.records import ParityRecord
 from bytelab.config.specs import ParitySpec
 from bytelab.errors import UserError
 from bytelab.reading import text_lines
-from bytelab.store import Record, Store
+from bytelab.store import Workplace
 
 
 def _line_bytes(path: Path) -> list[int]:
     return [len(line.strip().encode()) for line in text_lines(path) if line.strip()]
 
 
-def measure_parity(spec: ParitySpec, store: Store) -> Record:
-    paths = store.file(spec.text), store.file(spec.reference)
+def measure_parity(spec: ParitySpec, place: Workplace) -> ParityRecord:
+    paths = place.store.file(spec.text), place.store.file(spec.reference)
     text, reference = map(_line_bytes, paths)
     if len(text) != len(reference) or not text:
         raise UserError(

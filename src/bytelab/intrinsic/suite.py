@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from bytelab.config.records import ScoreRecord
 from bytelab.config.specs import ScoreSpec
 from bytelab.corpus.text import load_text
 from bytelab.intrinsic.cognition import cognition_draws
@@ -15,7 +16,7 @@ from bytelab.intrinsic.resources import Gold, Stimulus, read_lexical_decision, r
 from bytelab.segment.encoder import Encoder
 from bytelab.segment.storing import stored_vocabulary
 from bytelab.stats.claims import Estimate
-from bytelab.store import Record, Store
+from bytelab.store import Workplace
 
 # Claims compare these between tokenizers, which needs their replicates and not only their intervals.
 PAIRED = ("morphology_f1", "bytes_per_token")
@@ -49,7 +50,8 @@ def summarize(draws: Mapping[str, np.ndarray]) -> dict[str, dict[str, float | No
     return {name: {k: _known(v) for k, v in vars(Estimate.of_draws(values)).items()} for name, values in draws.items()}
 
 
-def store_scores(spec: ScoreSpec, store: Store) -> Record:
+def store_scores(spec: ScoreSpec, place: Workplace) -> ScoreRecord:
+    store = place.store
     morphology: dict[str, Gold] = {}
     for name, source in spec.morphology:
         morphology |= read_morphology(store.file(source), name)
@@ -63,5 +65,10 @@ def store_scores(spec: ScoreSpec, store: Store) -> Record:
         for name, gold in morphology.items()
     )
     paired = {name: [_known(round(value, 5)) for value in draws[name]] for name in PAIRED if name in draws}
-    facts = {"method": encoder.method.name, "size": len(encoder.vocabulary), "morphology_words": round(sum(counted))}
-    return facts | {"scores": summarize(draws), "draws": paired}
+    return ScoreRecord(
+        method=encoder.method.name,
+        size=len(encoder.vocabulary),
+        morphology_words=round(sum(counted)),
+        scores=summarize(draws),
+        draws=paired,
+    )

@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from bytelab.config.specs import BYTE_VALUES, LocalSpec, ModelSpec
+from bytelab.config.specs import BYTE_VALUES, ModelSpec
 from bytelab.model.counts import hidden_width
 
 if TYPE_CHECKING:  # the benchmarks run without pydantic
@@ -31,16 +31,3 @@ def model_of(size: "Size", width_per_scale: int, symbols: int = BYTE_VALUES) -> 
         feed_forward=None if shape.feed_forward == hidden_width(shape.width) else shape.feed_forward,
         padded_symbols=shape.symbols if (shape.symbols or 0) > symbols else None,
     )
-
-
-def latent_at(scale: float, width_per_scale: int, local: str, window: int) -> ModelSpec:
-    """`local` is "paper" for the paper's local modules, or "half" for ones of half the global width."""
-    model = model_at(scale, width_per_scale)
-    layers = math.ceil(scale / 4)
-    if local == "paper":
-        pieces = math.ceil(scale / 8)
-        modules = LocalSpec(64 * (8 + 2 * pieces), layers, 8 + 2 * pieces, pieces, window)
-    else:
-        heads = max(1, model.width // 64)
-        modules = LocalSpec(heads * 4 * max(2, round(model.width / heads / 8)), layers, heads, 2, window)
-    return ModelSpec(model.width, model.layers, model.heads, local=modules)

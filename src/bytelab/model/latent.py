@@ -8,10 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from bytelab.config.specs import LocalSpec, ModelSpec
-from bytelab.model import operations
-from bytelab.model.counts import BlockShape
-from bytelab.model.layers import Block, Linear, Norm
-from bytelab.model.operations import Sight, bytes_over_pieces, per_byte, pieces_over_bytes, sight, sum_by
+from bytelab.model.layers import Context, Linear, Norm, Stack, trunk
+from bytelab.model.operations import bytes_over_pieces, patch_attention, per_byte, pieces_over_bytes, sum_by
 
 
 class Pool(nn.Module):
@@ -43,47 +41,33 @@ class Unpool(nn.Module):
             self.byte_norm = Norm(local.width)
             self.query, self.key = Linear(local.width, local.width), Linear(local.width, local.width)
 
-    def forward(self, x: Tensor, patches: Tensor, seen: Tensor) -> Tensor:
-        """x [bytes, width], patches [slots, pieces, width], and seen [bytes]: a slot, or `slots` for none."""
+    def forward(self, x: Tensor, patches: Tensor, latest: Tensor) -> Tensor:
+        """x [bytes, width], patches [slots, pieces, width], and latest [bytes]: a slot, or `slots` for none."""
         normed = self.patch_norm(patches)
         if not self.selects:
-            return x + self.cross_out(per_byte(self.value(normed), seen, self.heads).flatten(1))
+            return x + self.cross_out(per_byte(self.value(normed), latest, self.heads).flatten(1))
         query = self.query(self.byte_norm(x))
-        return x + self.cross_out(bytes_over_pieces(query, self.key(normed), self.value(normed), seen, self.heads))
+        return x + self.cross_out(bytes_over_pieces(query, self.key(normed), self.value(normed), latest, self.heads))
 
 
 class LatentModel(nn.Module):
     def __init__(self, spec: ModelSpec, slots: int) -> None:
         super().__init__()
         assert spec.local
-        local = self.local = spec.local
-        self.slots, self.head_width, self.rope_base = slots, spec.head_width, spec.rope_base
+        local, self.slots = spec.local, slots
         state_width = local.pieces * local.width
         self.embedding = nn.Embedding(spec.inputs, local.width)
         self.piece_embedding = nn.Parameter(torch.empty(local.pieces, local.width))
         self.encoder, self.decoder = (
-            nn.ModuleList(Block(BlockShape.plain(local.width)) for _ in range(local.layers)) for _ in range(2)
+            Stack(local.width, local.layers, local.heads, local.window, rope_base=spec.rope_base) for _ in range(2)
         )
         self.pools = nn.ModuleList(Pool(local) for _ in range(local.layers))
         self.unpools = nn.ModuleList(Unpool(local) for _ in range(local.layers))
-        self.blocks = nn.ModuleList(Block(BlockShape.of(spec)) for _ in range(spec.layers))
+        self.blocks = trunk(spec)
         self.to_global = nn.Identity() if state_width == spec.width else Linear(state_width, spec.width)
         self.from_global = nn.Identity() if state_width == spec.width else Linear(spec.width, state_width)
         self.norm = Norm(local.width)
         self.head = Linear(local.width, spec.outputs)
-
-    def _slots(self, patch_ends: Tensor) -> tuple[Tensor, int, Sight]:
-        """Each row's number of slots, their sum, and what each slot sees. A compiled step needs the same shapes
-        every time; a fused one does not, so it leaves out the empty slots and lays the rows end to end."""
-        rows, device = len(patch_ends), patch_ends.device
-        if not operations.fuses(patch_ends):
-            positions = torch.arange(self.slots, device=device)[None]
-            room = torch.full((rows,), self.slots, device=device)
-            return room, rows * self.slots, sight(positions, rows, self.head_width, base=self.rope_base)
-        room = patch_ends.sum(1).clamp(1, self.slots)
-        first = (room.cumsum(0) - room).repeat_interleave(room)
-        positions = (torch.arange(len(first)) - first)[None]
-        return room, len(first), sight(positions, 1, self.head_width, base=self.rope_base)._replace(first=first)
 
     @staticmethod
     def routes(patch_ends: Tensor, room: Tensor, none: int) -> tuple[Tensor, Tensor]:
@@ -92,17 +76,19 @@ class LatentModel(nn.Module):
         finished = patch_ends.cumsum(1)
         own = finished - patch_ends.long()
         owner = torch.where(own < room, first_slot + own, none)
-        seen = torch.where(finished > 0, first_slot + finished.minimum(room) - 1, none)
-        return owner.flatten(), seen.flatten()
+        latest = torch.where(finished > 0, first_slot + finished.minimum(room) - 1, none)
+        return owner.flatten(), latest.flatten()
 
-    def forward(self, x: Tensor, positions: Tensor, patch_ends: Tensor) -> Tensor:
-        """x [rows, length, local width]; patch_ends [rows, length] marks the inputs that finish a patch."""
-        room, slots, global_sight = self._slots(patch_ends)
-        owner, seen = self.routes(patch_ends, room, slots)
-        local_sight = sight(positions, len(x), self.local.width // self.local.heads, self.local.window, self.rope_base)
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        """x [rows, length, local width]. Interventions reach the blocks over bytes, and not the global ones."""
+        patch_ends, blocks = context.patch_ends, self.blocks
+        assert patch_ends is not None
+        room, slots, over_patches = patch_attention(patch_ends, self.slots, blocks.head_width, blocks.rope_base)
+        owner, latest = self.routes(patch_ends, room, slots)
+        over_bytes = self.encoder.attention(len(x), context)
         flat = x.flatten(0, 1)
         for layer, (block, pool) in enumerate(zip(self.encoder, self.pools, strict=True)):
-            flat = block(flat, local_sight)
+            flat = context.after(block(flat, over_bytes), layer)
             if layer == 0:
                 sizes = sum_by(flat.new_ones(len(owner), 1), owner, slots + 1).clamp_min(1)
                 patches = (sum_by(flat, owner, slots + 1) / sizes)[:-1, None] + self.piece_embedding
@@ -110,9 +96,9 @@ class LatentModel(nn.Module):
 
         state = self.to_global(patches.flatten(1))
         for block in self.blocks:
-            state = block(state, global_sight)
+            state = block(state, over_patches)
         patches = self.from_global(state).view_as(patches)
 
-        for block, unpool in zip(self.decoder, self.unpools, strict=True):
-            flat = block(unpool(flat, patches, seen), local_sight)
+        for layer, (block, unpool) in enumerate(zip(self.decoder, self.unpools, strict=True), len(self.encoder)):
+            flat = context.after(block(unpool(flat, patches, latest), over_bytes), layer)
         return self.norm(flat).view_as(x)

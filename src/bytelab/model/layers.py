@@ -1,12 +1,38 @@
-"""Llama 3's block: RMSNorm, rotary positions, fused attention and SwiGLU."""
+"""Llama 3's parts: RMSNorm, rotary attention, SwiGLU, and stacks of blocks."""
 
 import hashlib
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from bytelab.model.counts import EMBEDDING_DEVIATION, MATRIX_GAIN, BlockShape
-from bytelab.model.operations import Sight, project, rms_norm, self_attention, swiglu
+from bytelab.config.specs import ROPE_BASE, ModelSpec
+from bytelab.model.counts import EMBEDDING_DEVIATION, MATRIX_GAIN, BlockShape, stack_flops
+from bytelab.model.operations import Attention, attention_for, project, rms_norm, self_attention, swiglu
+
+
+class Context(NamedTuple):
+    """What a model is given beside its embedded inputs."""
+
+    positions: Tensor  # [rows or 1, length], for the rotary tables
+    patch_ends: Tensor | None = None  # [rows, length]: the input finishes a patch
+    allowed: Tensor | None = None  # [rows or 1, queries, keys]: what interventions let a query attend to
+    after_block: Callable[[Tensor, int], Tensor] | None = None  # their change to the states after block n
+
+    def after(self, flat: Tensor, layer: int) -> Tensor:
+        """flat [rows · length, width]."""
+        if self.after_block is None:
+            return flat
+        return self.after_block(flat.unflatten(0, (-1, self.positions.shape[1])), layer).flatten(0, 1)
+
+
+class Output(NamedTuple):
+    """What a model returns if it has more to say than its hidden states."""
+
+    hidden: Tensor  # [rows, length, width]
+    loss: Tensor | None = None  # a scalar, added to the training loss
+    patch_ends: Tensor | None = None  # [rows, length], where the model chose them itself
 
 
 def generator_for(seed: int, name: str) -> torch.Generator:
@@ -43,20 +69,72 @@ class Block(nn.Module):
         self.gate, self.up = Linear(width, feed_forward), Linear(width, feed_forward)
         self.mlp_out = Linear(feed_forward, width)
 
-    def forward(self, x: Tensor, seen: Sight) -> Tensor:
+    def forward(self, x: Tensor, attention: Attention) -> Tensor:
         """x [rows · length, width]."""
         normed = self.attention_norm(x)
-        x = x + self.attention_out(self_attention(self.query_key(normed), self.value(normed), seen))
+        x = x + self.attention_out(self_attention(self.query_key(normed), self.value(normed), attention))
         normed = self.mlp_norm(x)
         return x + self.mlp_out(swiglu(self.gate(normed), self.up(normed)))
 
 
+class Stack(nn.ModuleList):
+    """Causal blocks, each position of which sees the last `window` positions, or all."""
+
+    def __init__(
+        self,
+        width: int,
+        layers: int,
+        heads: int,
+        window: int | None = None,
+        *,
+        shape: BlockShape | None = None,
+        rope_base: float = ROPE_BASE,
+    ) -> None:
+        super().__init__(Block(shape or BlockShape.plain(width)) for _ in range(layers))
+        self.head_width, self.window, self.rope_base = width // heads, window, rope_base
+
+    @staticmethod
+    def flops(width: int, layers: int, positions: float, window: int | None = None) -> float:
+        """Of training on one row."""
+        return stack_flops(BlockShape.plain(width), layers, positions, window)
+
+    def attention(self, rows: int, context: Context) -> Attention:
+        return attention_for(context.positions, rows, self.head_width, self.window, self.rope_base, context.allowed)
+
+    def forward(self, x: Tensor, context: Context | None = None, first_layer: int = 0) -> Tensor:
+        """x [rows, length, width]. Without the model's context, no intervention reaches these blocks."""
+        context = context or Context(torch.arange(x.shape[1], device=x.device)[None])
+        attention, flat = self.attention(len(x), context), x.flatten(0, 1)
+        for layer, block in enumerate(self, first_layer):
+            flat = context.after(block(flat, attention), layer)
+        return flat.view_as(x)
+
+
+def trunk(model: ModelSpec) -> Stack:
+    return Stack(model.width, model.layers, model.heads, shape=BlockShape.of(model), rope_base=model.rope_base)
+
+
+class Llama(nn.Module):
+    def __init__(self, model: ModelSpec) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(model.inputs, model.width)
+        self.blocks = trunk(model)
+        self.norm = Norm(model.width)
+        self.head = Linear(model.width, model.outputs)
+
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        return self.norm(self.blocks(x, context).flatten(0, 1)).view_as(x)
+
+
 @torch.no_grad()
 def initialize(model: nn.Module, seed: int, depth: int) -> None:
-    """Matrices scale with their fan-in, and those that write to the residual stream with the depth too."""
+    """Matrices scale with their fan-in, and those that write to the residual stream with the depth too.
+
+    Only embeddings and our own `Linear`s are drawn here. Any other weight keeps the value that its module gave it.
+    """
+    ours = {f"{name}.weight" for name, module in model.named_modules() if isinstance(module, Linear)}
     for name, weight in model.named_parameters():
-        if weight.ndim == 1:
-            weight.fill_(1)
+        if weight.ndim == 1 or not (name in ours or "embedding" in name):
             continue
         deviation = MATRIX_GAIN / weight.shape[1] ** 0.5
         if "embedding" in name:

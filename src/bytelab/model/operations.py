@@ -1,5 +1,7 @@
 """What a model does between its matrix products. Each operation is plain torch, or its fused twin from `cpu`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,11 +14,23 @@ from bytelab.config.specs import ROPE_BASE
 NORM_EPSILON = 1e-5
 _TILED_FROM = 1 << 20  # multiply-adds; below that the cost of the call outweighs the gain
 _TILED_SIDE = 16  # the shortest side of a matrix that the kernel takes
+_may_fuse = True
 
 
 def fuses(x: Tensor) -> bool:
     """Eager fp32 on a CPU. A GPU gets its fusion from the compiler."""
-    return x.is_cpu and not torch.compiler.is_compiling() and not torch.is_autocast_enabled("cpu")
+    return x.is_cpu and _may_fuse and not torch.compiler.is_compiling() and not torch.is_autocast_enabled("cpu")
+
+
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """As a GPU runs it, and as torch's FLOP counter can see it."""
+    global _may_fuse
+    _may_fuse = False
+    try:
+        yield
+    finally:
+        _may_fuse = True
 
 
 def _fused() -> Any:
@@ -68,29 +82,60 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return F.cross_entropy(logits.flatten(0, -2).float(), targets.flatten(), reduction="none").view(targets.shape)
 
 
-class Sight(NamedTuple):
-    """What self-attention needs to know about positions. The blocks of a stack share it."""
+class Attention(NamedTuple):
+    """The rotary tables and the attention mask, which the blocks of a stack share."""
 
-    turn: Tensor  # cosines and sines [rows or 1, length, 1, head_width / 2, 2]
+    rotary: Tensor  # cosines and sines [rows or 1, length, 1, head_width / 2, 2]
     length: int
     window: int | None
-    first: Tensor | None  # where fused: the first position that each one sees, counted through all rows
+    first_visible: Tensor | None  # the mask as the fused kernel takes it, with positions counted through all rows
+    mask: Tensor | None = None  # [rows or 1, queries, keys], where it is more than causal and windowed
 
 
-def sight(positions: Tensor, rows: int, head_width: int, window: int | None = None, base: float = ROPE_BASE) -> Sight:
-    """positions [rows or 1, length]. Each sees the last `window` of its row, or all before it."""
+def attention_for(
+    positions: Tensor,
+    rows: int,
+    head_width: int,
+    window: int | None = None,
+    base: float = ROPE_BASE,
+    allowed: Tensor | None = None,
+) -> Attention:
+    """positions [rows or 1, length]. Each sees itself, and of the last `window` of its row those that are `allowed`."""
     exponents = torch.arange(0, head_width, 2, device=positions.device, dtype=torch.float32) / head_width
     angles = positions[:, :, None, None] * base**-exponents
-    length, first = positions.shape[1], None
-    if fuses(positions):
-        within = (torch.arange(1, length + 1) - (window or length)).clamp_min(0)
-        first = (length * torch.arange(rows)[:, None] + within).flatten()
-    return Sight(torch.stack([angles.cos(), angles.sin()], -1), length, window, first)
+    rotary, length = torch.stack([angles.cos(), angles.sin()], -1), positions.shape[1]
+    if allowed is not None:
+        places = torch.arange(length, device=positions.device)
+        behind = places[:, None] - places
+        mask = (behind == 0) | (allowed & (behind > 0) & (behind < (window or length)))
+        return Attention(rotary, length, window, None, mask)
+    if not fuses(positions):
+        return Attention(rotary, length, window, None)
+    within = (torch.arange(1, length + 1) - (window or length)).clamp_min(0)
+    return Attention(rotary, length, window, (length * torch.arange(rows)[:, None] + within).flatten())
 
 
-def _rotate(x: Tensor, turn: Tensor) -> Tensor:
-    """Turn each pair of neighbouring channels of x [rows, length, heads, head_width]."""
-    (a, b), (cos, sin) = x.float().unflatten(-1, (-1, 2)).unbind(-1), turn.unbind(-1)
+def pads_patches(x: Tensor) -> bool:
+    """A compiled step needs the same shapes every time, so it computes on empty patch slots too."""
+    return not fuses(x)
+
+
+def patch_attention(patch_ends: Tensor, slots: int, head_width: int, base: float) -> tuple[Tensor, int, Attention]:
+    """For patch_ends [rows, length]: each row's number of slots, their sum, and how the slots attend."""
+    rows, device = len(patch_ends), patch_ends.device
+    if pads_patches(patch_ends):
+        attention = attention_for(torch.arange(slots, device=device)[None], rows, head_width, base=base)
+        return torch.full((rows,), slots, device=device), rows * slots, attention
+    # The rows lie end to end, as one.
+    room = patch_ends.sum(1).clamp(1, slots)
+    first = (room.cumsum(0) - room).repeat_interleave(room)
+    attention = attention_for((torch.arange(len(first)) - first)[None], 1, head_width, base=base)
+    return room, len(first), attention._replace(first_visible=first)
+
+
+def _rotate(x: Tensor, rotary: Tensor) -> Tensor:
+    """Rotate each pair of neighbouring channels of x [rows, length, heads, head_width]."""
+    (a, b), (cos, sin) = x.float().unflatten(-1, (-1, 2)).unbind(-1), rotary.unbind(-1)
     return torch.stack([a * cos - b * sin, a * sin + b * cos], -1).flatten(-2).type_as(x)
 
 
@@ -129,15 +174,20 @@ def _ungrouped(query_key: Tensor, value: Tensor, head_width: int) -> tuple[Tenso
     return torch.cat([query, repeated(key)], 1), repeated(value)
 
 
-def self_attention(query_key: Tensor, value: Tensor, seen: Sight) -> Tensor:
+def self_attention(query_key: Tensor, value: Tensor, attention: Attention) -> Tensor:
     """query_key [rows · length, width + kv_width] and value [rows · length, kv_width] → [rows · length, width]."""
+    head_width = 2 * attention.rotary.shape[-2]
     if query_key.shape[1] > 2 * value.shape[1]:
-        query_key, value = _ungrouped(query_key, value, 2 * seen.turn.shape[-2])
-    if seen.first is not None:
-        return _fused().SelfAttention.apply(query_key, value, seen.turn, seen.first)
-    heads = value.shape[1] // (2 * seen.turn.shape[-2])
-    q, k = _rotate(query_key.view(-1, seen.length, 2 * heads, value.shape[1] // heads), seen.turn).chunk(2, 2)
-    mixed = attend(q.transpose(1, 2), k.transpose(1, 2), value.view_as(q).transpose(1, 2), seen.window)
+        query_key, value = _ungrouped(query_key, value, head_width)
+    if attention.first_visible is not None:
+        return _fused().SelfAttention.apply(query_key, value, attention.rotary, attention.first_visible)
+    by_head = (-1, attention.length, value.shape[1] // head_width, head_width)
+    q, k = (_rotate(each.view(by_head), attention.rotary).transpose(1, 2) for each in query_key.chunk(2, 1))
+    v = value.view(by_head).transpose(1, 2)  # all three are [rows, heads, length, head_width]
+    if attention.mask is None:
+        mixed = attend(q, k, v, attention.window)
+    else:
+        mixed = F.scaled_dot_product_attention(q, k, v, attention.mask[:, None])
     return mixed.transpose(1, 2).reshape(value.shape)
 
 
@@ -165,10 +215,10 @@ def pieces_over_bytes(query: Tensor, key: Tensor, value: Tensor, owner: Tensor, 
     return mixed[:-1].flatten(-2)
 
 
-def bytes_over_pieces(query: Tensor, key: Tensor, value: Tensor, seen: Tensor, heads: int) -> Tensor:
+def bytes_over_pieces(query: Tensor, key: Tensor, value: Tensor, latest: Tensor, heads: int) -> Tensor:
     """Each of query [bytes, width] attends to the pieces of the slot that it sees, in [slots, pieces, width]."""
     if fuses(query):
-        return _fused().bytes_over_pieces(query, key, value, seen, heads)
+        return _fused().bytes_over_pieces(query, key, value, latest, heads)
     q = query.unflatten(-1, (1, heads, -1))
-    weights = ((q * per_byte(key, seen, heads)).sum(-1, keepdim=True) * q.shape[-1] ** -0.5).softmax(1)
-    return (per_byte(value, seen, heads) * weights).sum(1).flatten(1)
+    weights = ((q * per_byte(key, latest, heads)).sum(-1, keepdim=True) * q.shape[-1] ** -0.5).softmax(1)
+    return (per_byte(value, latest, heads) * weights).sum(1).flatten(1)

@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 
 from bytelab.config.identity import restore
-from bytelab.errors import UserError
+from bytelab.errors import UserError, unknown
 from bytelab.files import read_json
-from bytelab.pipeline.building import Setting, build_all
+from bytelab.pipeline.building import build_all
 from bytelab.pipeline.layout import Layout
-from bytelab.store import Store
+from bytelab.store import Store, Workplace
 from bytelab.train import STOP_SIGNALS
 
 log = logging.getLogger("bytelab")
@@ -33,23 +33,32 @@ def _side_by_side(count: int) -> int:
     return 0 if not codes else 2 if codes == {2} else 1
 
 
-def _build(task_file: Path, share: int | None, log_file: Path | None) -> int:
-    task = read_json(task_file)
-    if share is None and len(task["shares"]) > 1:
-        return _side_by_side(len(task["shares"]))
-    specs = restore(task["specs"])
-    setting = Setting(Store(Path(task["store"])), task["device"], task["checkpoint_seconds"])
-    failures = build_all([specs[spec_id] for spec_id in task["shares"][share or 0]], setting, log_file)
-    return 0 if not failures else 2 if all(isinstance(error, UserError) for error in failures) else 1
+def _build(job_file: Path, share: int | None, log_file: Path | None) -> int:
+    job = read_json(job_file)
+    if "shares" not in job:
+        raise UserError(f"{job_file} only links a name. Give the file of the job that built it, which is in `after`.")
+    store, layout = Store(Path(job["store"])), Layout(Path(job.get("results", "")))
+    specs, names = restore(job["specs"]), job.get("names", {})  # the first release's files have no names
+    if share is None and len(job["shares"]) > 1:
+        code = _side_by_side(len(job["shares"]))
+    else:
+        curves = layout.root / "tensorboard" if job.get("tensorboard") else None
+        wanted = {names.get(spec_id, spec_id): specs[spec_id] for spec_id in job["shares"][share or 0]}
+        place = Workplace(store, job["device"], job["checkpoint_seconds"], curves)
+        failures = build_all(wanted, place, job.get("replaces", {}), log_file)
+        code = 0 if not failures else 2 if all(isinstance(error, UserError) for error in failures) else 1
+    if names and share is None and not code:
+        layout.link(names[job["id"]], store.folder(specs[job["id"]]))
+    return code
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bytelab.pipeline")
-    parser.add_argument("step", choices=["build", "analyse", "draw", "report", "partial", "restore"])
-    parser.add_argument("path", type=Path, help="a task's file for build, and results/NAME for the others")
+    parser.add_argument("step", choices=["build", "analyse", "draw", "report", "require", "partial", "restore"])
+    parser.add_argument("path", type=Path, help="a job's file for build, any for require, or else results/NAME")
     parser.add_argument("study", nargs="?")
     parser.add_argument("--log", type=Path, help="also append the messages to this file")
-    parser.add_argument("--share", type=int, help="build only the part of the task that this process of it would")
+    parser.add_argument("--share", type=int, help="build only the part of the job that this process of it would")
     arguments = parser.parse_args()
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
@@ -58,6 +67,11 @@ def main() -> int:
     try:
         if arguments.step == "build":
             return _build(arguments.path, arguments.share, arguments.log)
+        if arguments.step == "require":
+            if not arguments.path.exists():
+                there = (path.name for path in arguments.path.parent.glob("[!.]*"))
+                raise unknown("file", arguments.path.name, there, str(arguments.path.parent))
+            return 0
         from bytelab.pipeline import results
 
         layout = Layout(arguments.path)

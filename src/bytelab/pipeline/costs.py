@@ -6,11 +6,13 @@ from pathlib import Path
 
 from bytelab.config import specs
 from bytelab.config.identity import Spec
-from bytelab.model.counts import PASSES, expected_bytes, row_flops, shape_of, total_parameters
-from bytelab.model.placement import GPU_FLOPS_PER_SECOND, STATE_BYTES, gpu_bytes, row_bytes
+from bytelab.families.family import row_flops, total_parameters
+from bytelab.model.counts import PASSES
 from bytelab.reading import COMPRESSED_SUFFIXES
 from bytelab.studies.planning import Planner
 from bytelab.studies.sources import WIKIPEDIA_BYTES
+from bytelab.train.placement import GPU_FLOPS_PER_SECOND, STATE_BYTES, gpu_bytes, row_bytes
+from bytelab.train.shape import expected_bytes, shape_of
 
 _FLOPS_PER_SECOND = {"cpu": 40e9, "cuda": GPU_FLOPS_PER_SECOND}
 _SECONDS_PER_POSITION = {"cpu": 8e-6, "cuda": 5e-8}
@@ -38,7 +40,7 @@ class Costs:
         self.planner, self.device = planner, planner.config.training.device
         self._known: dict[str, Cost] = {}
         self._train_bytes: dict[str, float | None] = {}
-        self._rates: dict[str | None, float] = {}
+        self._piece_bytes: dict[str | None, float] = {}
 
     def train_bytes(self, corpus: specs.CorpusSpec) -> float | None:
         """Measured if the corpus is built; otherwise a guess, or None for a URL."""
@@ -47,21 +49,21 @@ class Costs:
             self._train_bytes[corpus.id] = record["splits"]["train"]["bytes"] if record else _guess_train_bytes(corpus)
         return self._train_bytes[corpus.id]
 
-    def _rate(self, segmentation: specs.SegmentationSpec | None) -> float:
+    def _bytes_per_piece(self, segmentation: specs.SegmentationSpec | None) -> float:
         key = segmentation.id if segmentation else None
-        if key not in self._rates:
-            self._rates[key] = self.planner.rate(segmentation)
-        return self._rates[key]
+        if key not in self._piece_bytes:
+            self._piece_bytes[key] = self.planner.bytes_per_piece(segmentation)
+        return self._piece_bytes[key]
 
     def of(self, spec: Spec) -> Cost:
         if spec.id not in self._known:
             self._known[spec.id] = self._estimate(spec)
         return self._known[spec.id]
 
-    def run(self, spec: specs.RunSpec, rate: float) -> Cost:
-        shape, parameters = shape_of(spec, rate), total_parameters(spec.model)
+    def run(self, spec: specs.RunSpec, bytes_per_piece: float) -> Cost:
+        shape, parameters = shape_of(spec, bytes_per_piece), total_parameters(spec.model)
         rows = shape.steps * spec.batch_rows
-        passes = 2 if spec.model.local else 1
+        passes = 2 if shape.flops.local else 1
         seconds = rows * (shape.flops.total + shape.padding_flops) / _FLOPS_PER_SECOND[self.device]
         seconds += rows * shape.positions * passes * _SECONDS_PER_POSITION[self.device] + _START_SECONDS[self.device]
         place, on_gpu = spec.placement, self.device == "cuda"
@@ -84,7 +86,7 @@ class Costs:
 
     def _estimate(self, spec: Spec) -> Cost:
         if isinstance(spec, specs.RunSpec):
-            return self.run(spec, self._rate(spec.segmentation))
+            return self.run(spec, self._bytes_per_piece(spec.training_segmentation or spec.segmentation))
         corpus = spec.run.corpus if isinstance(spec, specs.EntropySpec) else getattr(spec, "corpus", spec)
         size = self.train_bytes(corpus) or _UNKNOWN_BYTES if isinstance(corpus, specs.CorpusSpec) else 0
         match spec:
@@ -93,7 +95,7 @@ class Costs:
             case specs.CorpusSpec():
                 return Cost(size / _TEXT_BYTES_PER_SECOND, disk_bytes=size)
             case specs.SegmentationSpec():
-                return Cost(size / _TEXT_BYTES_PER_SECOND, disk_bytes=12 * size / self._rate(spec))
+                return Cost(size / _TEXT_BYTES_PER_SECOND, disk_bytes=12 * size / self._bytes_per_piece(spec))
             case specs.EntropySpec():
                 flops = (
                     2 * size * row_flops(spec.run.model, spec.run.context_bytes).total / PASSES / spec.run.context_bytes
@@ -104,6 +106,12 @@ class Costs:
                 store = self.planner.store
                 is_again = store.has(spec.corpus) and not (store.folder(spec.corpus) / specs.ORIGINS).exists()
                 return Cost(2 + is_again * size / _TEXT_BYTES_PER_SECOND)
+            case specs.MeasureSpec():  # a few passes over the test text
+                run = self.of(spec.run)
+                seconds = 0.5 + 3 * run.seconds * min(1, spec.run.eval_bytes / run.text_bytes)
+                return Cost(seconds, run.memory_mb, gpus=min(1, run.gpus))
+            case specs.TrialSpec():
+                return Cost(30, 2 * BASE_MEMORY_MB)
             case specs.CountingSpec():
                 return Cost(10 + 4e-6 * spec.train_bytes, BASE_MEMORY_MB + math.ceil(120e-6 * spec.train_bytes))
             case specs.VocabularySpec():
@@ -115,6 +123,9 @@ class Costs:
 
 def _guess_train_bytes(corpus: specs.CorpusSpec) -> float | None:
     size: float | None
+    if corpus.mix:
+        sizes = [(_guess_train_bytes(part) or _UNKNOWN_BYTES) / share for part, share in corpus.mix]
+        return min([*sizes, corpus.max_train_bytes or math.inf])
     if corpus.member:
         size = next(known for language, known in WIKIPEDIA_BYTES.items() if f"_{language}-" in corpus.member)
     elif corpus.download:

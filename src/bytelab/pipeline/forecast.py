@@ -5,11 +5,14 @@ from typing import Any
 
 from bytelab.config.identity import Spec, closure
 from bytelab.config.specs import RunSpec
-from bytelab.model.counts import BlockShape, total_parameters, trunk_parameters
+from bytelab.families.family import family_label, total_parameters
+from bytelab.model.counts import BlockShape, trunk_parameters
+from bytelab.pipeline.duration import Durations
 from bytelab.pipeline.project import Project
+from bytelab.studies.planning import Entry
 
 
-def _totals(specs: list[Spec], project: Project) -> dict[str, Any]:
+def _totals(specs: list[Spec], project: Project, studies: int = 1) -> dict[str, Any]:
     costs = [project.costs.of(spec) for spec in specs]
     runs = [spec for spec in specs if isinstance(spec, RunSpec)]
     return {
@@ -18,22 +21,24 @@ def _totals(specs: list[Spec], project: Project) -> dict[str, Any]:
         "flops": sum(cost.flops for cost in costs),
         "bytes": round(sum(cost.text_bytes for cost in costs)),
         "disk_bytes": round(sum(cost.disk_bytes for cost in costs)),
+        "wall_seconds": round(Durations(project).wall_seconds(specs, studies)),
     }
 
 
-def _grid(entries: list[Any]) -> list[dict[str, Any]]:
+def _grid(entries: list[Entry]) -> list[dict[str, Any]]:
     """Runs counted by what distinguishes them, sizes and seeds aside."""
     keys = ("role", "corpus", "language", "variant", "flops", "level", "recipe")
-    groups: dict[tuple, list[Any]] = {}
+    groups: dict[tuple, list[tuple[float | None, int]]] = {}
     for entry in entries:
         if isinstance(entry.spec, RunSpec):
-            groups.setdefault(tuple((k, entry.labels[k]) for k in keys if k in entry.labels), []).append(entry)
+            key = tuple((name, value) for name in keys if (value := getattr(entry.labels, name)) is not None)
+            groups.setdefault(key, []).append((entry.labels.compression, entry.spec.model.width))
     return [
         {
             **dict(key),
             "runs": len(group),
-            "rates": sorted({e.labels["compression"] for e in group if "compression" in e.labels}),
-            "widths": sorted({e.spec.model.width for e in group}),
+            "rates": sorted({bytes_per_piece for bytes_per_piece, _ in group if bytes_per_piece}),
+            "widths": sorted({width for _, width in group}),
         }
         for key, group in groups.items()
     ]
@@ -41,7 +46,7 @@ def _grid(entries: list[Any]) -> list[dict[str, Any]]:
 
 def _models(specs: list[Spec]) -> list[dict[str, Any]]:
     """Each distinct model. What an intervention adds is not counted."""
-    runs = Counter((spec.family, spec.model) for spec in specs if isinstance(spec, RunSpec))
+    runs = Counter((family_label(spec), spec.model) for spec in specs if isinstance(spec, RunSpec))
     return [
         {
             "family": family,
@@ -68,12 +73,14 @@ def cost_plan(project: Project) -> dict[str, Any]:
         epochs: dict[str, list[float]] = {}
         for entry in entries:
             if isinstance(entry.spec, RunSpec) and (size := project.costs.train_bytes(entry.spec.corpus)):
-                name = entry.labels.get("arm") or entry.labels.get("variant") or entry.labels.get("builder")
+                name = entry.labels.arm or entry.labels.variant or entry.labels.builder
                 if (passes := project.costs.of(entry.spec).text_bytes / size) > 1:
-                    epochs.setdefault(name or entry.labels["role"], []).append(passes)
+                    epochs.setdefault(name or entry.labels.role, []).append(passes)
         warnings += [
             f"{study}: {len(passes)} runs of {name} would repeat their training text, up to {max(passes):.1f} times. "
             "Use more text or shorter runs."
             for name, passes in epochs.items()
         ]
-    return {"name": project.config.name, **_totals(closure(every), project), "studies": studies, "warnings": warnings}
+    totals = _totals(closure(every), project, len(studies))
+    warnings += dict.fromkeys(project.planner.warnings)
+    return {"name": project.config.name, **totals, "studies": studies, "warnings": warnings}

@@ -1,7 +1,10 @@
 """Where one config's results go."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
+
+from bytelab.store import RECORD
 
 RESULTS = Path("results")
 
@@ -19,26 +22,18 @@ class Layout:
     def work(self) -> Path:
         return self.root / "work"
 
-    def task(self, kind: str, task_id: str) -> Path:
-        return self.work / "tasks" / kind / f"{task_id}.json"
+    @property
+    def snakemake_log(self) -> Path:
+        return self.root / "logs" / "snakemake.log"
 
-    def receipt(self, kind: str, task_id: str) -> Path:
-        """Snakemake's output for a task. Snakemake deletes and locks its outputs, so the store's are not those."""
-        return self.work / "done" / kind / task_id
+    def record(self, name: str) -> Path:
+        return self.root / name / RECORD
 
-    def log(self, kind: str, name: str) -> Path:
-        return self.root / "logs" / kind / f"{name}.log"
+    def job(self, name: str) -> Path:
+        return self.work / "jobs" / f"{name}.json"
 
     def plan(self, study: str) -> Path:
         return self.work / "plans" / f"{study}.json"
-
-    def preview(self, study: str) -> Path:
-        """A dry run's plan, where it differs from the one that the results belong to."""
-        return self.work / "previews" / f"{study}.json"
-
-    def listing(self, folder: Path) -> Path:
-        """The names of the files that a study's tables or figures had when they were made."""
-        return self.work / "listings" / f"{folder.parent.name}-{folder.name}.json"
 
     def records(self, study: str) -> Path:
         return self.root / study / "records.jsonl"
@@ -46,8 +41,30 @@ class Layout:
     def summary(self, study: str) -> Path:
         return self.root / study / "summary.json"
 
+    def captions(self, study: str) -> Path:
+        """Of the figures that were drawn, by name."""
+        return self.root / study / "captions.json"
+
     def tables(self, study: str) -> Path:
         return self.root / study / "tables"
 
     def figures(self, study: str) -> Path:
         return self.root / study / "figures"
+
+    def way_to(self, entry: Path, name: str) -> Path:
+        """From a name's folder to its entry in the store. It is relative, so that results/ can be moved."""
+        return Path(os.path.relpath(entry.resolve(), (self.root / name).resolve()))
+
+    def is_linked(self, name: str, entry: Path) -> bool:
+        try:
+            return all(file.samefile(self.root / name / file.name) for file in entry.iterdir())
+        except OSError:
+            return False
+
+    def link(self, name: str, entry: Path) -> None:
+        """A name is a real folder of links, so that deleting it or anything in it leaves the store whole."""
+        folder = self.root / name
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in entry.iterdir():
+            (folder / file.name).unlink(missing_ok=True)
+            (folder / file.name).symlink_to(self.way_to(entry, name) / file.name)

@@ -1,15 +1,16 @@
-"""Repairs to Snakemake and its SLURM executor. Each does nothing where the code that it mends is gone."""
+"""Snakemake's command line, with repairs to the versions that need them. Only `bytelab run` starts it this way."""
 
-import sys
 import time
+from importlib import import_module, metadata
 from typing import Any
+
+from packaging.specifiers import SpecifierSet
 
 
 def notice_cancelled_jobs() -> None:
-    """sacct says "CANCELLED by 1234", and plug-ins 2.4 to 2.8 wait for ever for a plain "CANCELLED"."""
-    plugin: Any = sys.modules.get("snakemake_executor_plugin_slurm")
-    if (query := getattr(plugin, "query_job_status", None)) is None:
-        return
+    """sacct says "CANCELLED by 1234", and the SLURM plug-in waits for ever for a plain "CANCELLED"."""
+    plugin: Any = import_module("snakemake_executor_plugin_slurm")
+    query = plugin.query_job_status
 
     async def first_words(*arguments: Any, **options: Any) -> Any:
         states, seconds = await query(*arguments, **options)
@@ -21,7 +22,7 @@ def notice_cancelled_jobs() -> None:
 def keep_one_wake_up() -> None:
     """Each finished job leaves Snakemake's scheduler one more timer that renews itself for ever. After 200 jobs
     they take a fifth of a core."""
-    scheduler: Any = getattr(sys.modules.get("snakemake.scheduling.job_scheduler"), "JobScheduler", None)
+    scheduler: Any = import_module("snakemake.scheduling.job_scheduler").JobScheduler
     if (set_timer := getattr(scheduler, "_schedule_reevalutation", None)) is None:  # their spelling
         return
     due = 0.0
@@ -33,3 +34,17 @@ def keep_one_wake_up() -> None:
             set_timer(self, delay)
 
     scheduler._schedule_reevalutation = unless_one_is_set
+
+
+REPAIRS = [
+    (notice_cancelled_jobs, "snakemake-executor-plugin-slurm", ">=2.4,<2.9"),
+    (keep_one_wake_up, "snakemake", "<9.28"),
+]
+
+if __name__ == "__main__":
+    from snakemake.cli import main
+
+    for repair, package, versions in REPAIRS:
+        if metadata.version(package) in SpecifierSet(versions):
+            repair()
+    main()

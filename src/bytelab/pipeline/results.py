@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from dataclasses import asdict, fields
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
-from bytelab import studies
 from bytelab.config.loading import load_config
+from bytelab.config.records import CorpusRecord, OriginRecord, RunRecord
 from bytelab.config.schema import Config
 from bytelab.cores import usable_cores
 from bytelab.files import read_json, require_format, write_json, write_text
@@ -23,11 +23,13 @@ from bytelab.report.csv_files import read_own_table, write_table
 from bytelab.report.page import Section, render
 from bytelab.stats.claims import Claim
 from bytelab.store import FORMAT, Key, Store
+from bytelab.studies.catalog import study_named
 from bytelab.studies.findings import Result, built, common_notes, runs_table
+from bytelab.studies.labels import Labels, Role
 from bytelab.studies.sources import WIKIPEDIA_CREDIT
 
-_FIRST_COLUMNS = ["study", "id", "role", "status", "bpb", "raw_bpb", "family"]
-_RESTORED = ("run", "counting", "score", "compression")  # the costly kinds whose record is all that an analysis reads
+_FIRST_COLUMNS = ["study", "id", "role", "status", "bpb", "raw_bpb", "family", "path"]
+_RESTORED = ("run", "counting", "score", "compression", "measure")  # costly, and an analysis reads only their records
 
 
 def collect(layout: Layout, study: str) -> None:
@@ -40,7 +42,7 @@ def collect(layout: Layout, study: str) -> None:
 
 def read_results(layout: Layout, study: str) -> list[Result]:
     with layout.records(study).open(encoding="utf-8") as lines:
-        results = [Result(**json.loads(line)) for line in lines]
+        results = [Result(**each | {"labels": Labels.of(each["labels"])}) for each in map(json.loads, lines)]
     for result in results:
         if result.record:
             require_format(result.record["format"], FORMAT, layout.records(study))
@@ -54,13 +56,13 @@ def restore(layout: Layout) -> int:
     """
     config = load_config(layout.config)
     results = [result for study in config.study_names for result in read_results(layout, study)]
-    with_weights = {result.id for result in results if result.labels["role"] == "entropy model"}
+    with_weights = {result.id for result in results if result.labels.role == Role.ENTROPY_MODEL}
     records = [r.record for r in results if r.record and r.record["kind"] in _RESTORED and r.id not in with_weights]
     return sum(map(Store(Path(config.store)).adopt, records))
 
 
 @contextmanager
-def _replaced(layout: Layout, folder: Path) -> Iterator[Path]:
+def _replaced(folder: Path) -> Iterator[Path]:
     """An empty folder that takes the place of `folder` only once it is whole."""
     staging = folder.with_name(f".{folder.name}.part")
     shutil.rmtree(staging, ignore_errors=True)
@@ -68,8 +70,6 @@ def _replaced(layout: Layout, folder: Path) -> Iterator[Path]:
     try:
         yield staging
         shutil.rmtree(folder, ignore_errors=True)
-        if layout.work.is_dir():  # a folder of records alone has no workflow to tell
-            write_json(layout.listing(folder), sorted(path.name for path in staging.iterdir()))
         staging.rename(folder)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
@@ -78,7 +78,7 @@ def _replaced(layout: Layout, folder: Path) -> Iterator[Path]:
 def _provenance(results: list[Result]) -> list[str]:
     lines = set()
     for result in results:
-        if origin := (result.record or {}).get("provenance"):
+        if origin := cast(RunRecord, result.record or {}).get("provenance"):
             versions = ", ".join(f"{name} {version}" for name, version in origin["versions"].items())
             lines.add(f"trained on {origin['device']} at commit {origin['commit'] or 'unknown'}, with {versions}.")
     return sorted(lines)
@@ -90,8 +90,8 @@ def _without_nan(claim: Claim) -> dict[str, Any]:
 
 def analyse(layout: Layout, study: str) -> None:
     results = read_results(layout, study)
-    findings = studies.stage(study, "analysis").analyse(results, load_config(layout.config))
-    with _replaced(layout, layout.tables(study)) as folder:
+    findings = study_named(study, load_config(layout.config)).analyse(results)
+    with _replaced(layout.tables(study)) as folder:
         for name, table in findings.tables.items():
             if len(table):
                 write_table(table, folder / f"{name}.csv")
@@ -101,6 +101,7 @@ def analyse(layout: Layout, study: str) -> None:
         "claims": [_without_nan(claim) for claim in findings.claims],
         "notes": common_notes(results) + findings.notes,
         "missing": sum(result.record is None for result in results),
+        "tables": [name for name, table in findings.tables.items() if len(table)],
         "shown": findings.shown,
         "provenance": _provenance(results),
     }
@@ -110,41 +111,44 @@ def analyse(layout: Layout, study: str) -> None:
 def draw(layout: Layout, study: str) -> None:
     from bytelab.plot.style import save
 
-    with _replaced(layout, layout.figures(study)) as folder:
-        for name, plot in studies.stage(study, "figures").PLOTS.items():
+    captions = {}
+    with _replaced(layout.figures(study)) as folder:
+        for name, plot in study_named(study, load_config(layout.config)).plots().items():
             if (table := layout.tables(study) / f"{name}.csv").exists():
                 save(plot, read_own_table(table), folder / name)
+                captions[name] = plot.caption
+    write_json(layout.captions(study), captions)
 
 
-def _section(layout: Layout, study: str) -> Section:
-    module, summary = studies.stage(study, "figures"), read_json(layout.summary(study))
-    summary["claims"] = [asdict(Claim("", "")) | claim for claim in summary["claims"]]  # older ones lack columns
-    figures = [(layout.figures(study) / f"{name}.svg", plot.caption) for name, plot in module.PLOTS.items()]
+def _section(layout: Layout, study: str, config: Config) -> Section:
+    summary, captions = read_json(layout.summary(study)), read_json(layout.captions(study))
     tables = [(name, layout.tables(study) / f"{name}.csv", caption) for name, caption in summary["shown"].items()]
     return Section(
         study,
-        module.TITLE,
+        study_named(study, config).title,
         summary,
-        [(path, caption) for path, caption in figures if path.exists()],
+        [(layout.figures(study) / f"{name}.svg", caption) for name, caption in captions.items()],
         [(name, read_own_table(path), caption) for name, path, caption in tables if path.exists()],
     )
 
 
 def _corpora(results: list[Result], config: Config) -> list[dict[str, Any]]:
     rows = {}
-    documents = {labels["corpus"]: len(set(record["origins"])) for labels, record in built(results, "origins")}
-    for labels, record in built(results, "corpus"):
-        corpus = config.corpora[labels["corpus"]]
+    documents = {
+        labels.corpus: len(set(each["origins"])) for labels, each in built(results, Role.ORIGINS, OriginRecord)
+    }
+    for labels, record in built(results, Role.CORPUS, CorpusRecord):
+        corpus = config.corpora[str(labels.corpus)]
         credit = corpus.credit or (WIKIPEDIA_CREDIT if corpus.wikipedia else "")
-        facts = {"name": labels["corpus"], "credit": credit, "test_documents": documents.get(labels["corpus"])}
-        rows[labels["corpus"]] = record | facts
+        facts = {"name": labels.corpus, "credit": credit, "test_documents": documents.get(labels.corpus)}
+        rows[labels.corpus] = dict(record) | facts
     return list(rows.values())
 
 
 def report(layout: Layout) -> None:
     config = load_config(layout.config)
     results = {study: read_results(layout, study) for study in config.study_names}
-    sections = [_section(layout, study) for study in results]
+    sections = [_section(layout, study, config) for study in results]
     claims = [{"study": section.name, **claim} for section in sections for claim in section.summary["claims"]]
     write_table(pd.DataFrame(claims, columns=["study", *(f.name for f in fields(Claim))]), layout.root / "claims.csv")
     runs = pd.concat([runs_table(each).assign(study=study) for study, each in results.items()])
@@ -170,12 +174,13 @@ def rebuild(layout: Layout) -> None:
 
 
 def partial(layout: Layout) -> None:
-    """The same from whatever the store has so far. An incomplete study loses its summary, so that Snakemake
-    analyses it again even if what is missing gets built by hand."""
-    names = load_config(layout.config).study_names
-    for study in names:
+    """The same from whatever the store has so far. A run that ended well in a job that failed gets its name too."""
+    config = load_config(layout.config)
+    store = Store(Path(config.store))
+    for study in config.study_names:
         collect(layout, study)
+        for result in read_results(layout, study):
+            entry = store.folder(Key(result.kind, result.id))
+            if result.record and result.path and not layout.is_linked(result.path, entry):
+                layout.link(result.path, entry)
     rebuild(layout)
-    for summary in map(layout.summary, names):
-        if read_json(summary)["missing"]:
-            summary.unlink()

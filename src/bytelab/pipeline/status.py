@@ -11,11 +11,7 @@ from bytelab.files import read_json
 from bytelab.pipeline.building import FAILURE
 from bytelab.pipeline.layout import RESULTS, Layout
 from bytelab.store import Key, Store
-
-_NAMING_LABELS = (
-    "role", "arm", "builder", "method", "variant", "language", "flops", "compression", "size", "level", "recipe",
-    "seed",
-)  # fmt: skip
+from bytelab.train import PROGRESS
 
 
 def layouts() -> list[Layout]:
@@ -28,7 +24,7 @@ def plans_of(layout: Layout) -> dict[str, dict[str, Any]]:
     return {study: read_json(layout.plan(study)) for study in studies if layout.plan(study).exists()}
 
 
-def _read_note(path: Path) -> dict[str, Any]:
+def read_note(path: Path) -> dict[str, Any]:
     try:
         return read_json(path)
     except (OSError, ValueError):  # its job may finish at any moment
@@ -36,48 +32,41 @@ def _read_note(path: Path) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Standing:
+class EntryState:
     key: Key
     name: str
     state: str  # done, diverged, running, stopped, failed, damaged or waiting
     detail: str = ""
 
 
-def _standing(store: Store, key: Key, name: str) -> Standing:
-    if store.has(key):
-        diverged = key.kind == "run" and (store.record(key) or {}).get("status") == "diverged"
-        return Standing(key, name, "diverged" if diverged else "done")
-    progress, failure = (_read_note(store.scratch(key) / file) for file in ("progress.json", FAILURE))
+def _state(store: Store, key: Key, name: str) -> EntryState:
+    if record := store.record(key):
+        return EntryState(key, name, "diverged" if record.get("status") == "diverged" else "done")
+    progress, failure = (read_note(store.scratch(key) / file) for file in (PROGRESS, FAILURE))
     steps = f"step {progress['step']:,} of {progress['steps']:,}" if progress else ""
     if store.scratch(key).exists() and store.is_held(key):
-        return Standing(key, name, "running", steps)
+        return EntryState(key, name, "running", steps)
     if failure:
-        return Standing(key, name, "failed", f"{failure['error']} Log: {failure['log']}")
+        return EntryState(key, name, "failed", f"{failure['error']} Log: {failure['log']}")
     if damage := store.damage(key):
-        return Standing(key, name, "damaged", damage)
-    return Standing(key, name, "stopped" if progress else "waiting", steps)
+        return EntryState(key, name, "damaged", damage)
+    return EntryState(key, name, "stopped" if progress else "waiting", steps)
 
 
-def standings(layout: Layout) -> Iterator[tuple[str, Counter[str], list[Standing]]]:
+def states(layout: Layout) -> Iterator[tuple[str, Counter[str], list[EntryState]]]:
     """For each study: its runs counted by state, and everything that is neither done nor waiting."""
     for study, plan in plans_of(layout).items():
-        labels = {entry["id"]: entry["labels"] for entry in plan["entries"]}
-        found = []
-        for key in map(Key._make, plan["uses"]):
-            own = labels.get(key.id, {})
-            name = " ".join(
-                f"{k}={own[k]:g}" if isinstance(own[k], float) else f"{k}={own[k]}" for k in _NAMING_LABELS if k in own
-            )
-            found.append(_standing(Store(Path(plan["store"])), key, name))
+        store, names = Store(Path(plan["store"])), plan.get("names", {})  # the first release's plans have none
+        found = [_state(store, key, names.get(key.id, " ".join(key))) for key in map(Key._make, plan["uses"])]
         counts = Counter(each.state for each in found if each.key.kind == "run")
         yield study, counts, [each for each in found if each.state not in ("done", "waiting")]
 
 
 def mistakes(layout: Layout) -> list[str]:
-    """The messages of the jobs that failed on a user's mistake, which Snakemake's output would bury."""
+    """The messages of the jobs that failed on a user's mistake."""
     notes = (
-        _read_note(Store(Path(plan["store"])).scratch(Key(*key)) / FAILURE)
-        for plan in plans_of(layout).values()
+        read_note(Store(Path(plan["store"])).scratch(Key(*key)) / FAILURE)
+        for plan in (plans_of(layout).values() if layout.config.exists() else ())
         for key in plan["uses"]
     )
     return list(dict.fromkeys(note["error"] for note in notes if note.get("by_user")))

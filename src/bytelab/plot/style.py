@@ -49,6 +49,11 @@ def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 
 
+def line_style(index: int) -> str:
+    """Tells apart the lines that share a colour."""
+    return ("-", "--", ":", "-.")[index // len(PALETTE) % 4]
+
+
 def marker(index: int) -> str:
     return _MARKERS[index % len(_MARKERS)]
 

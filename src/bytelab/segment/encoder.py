@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bytelab.config.methods import RANDOM
 from bytelab.config.parts import method_part
 from bytelab.config.plugins import load_function
 from bytelab.config.specs import Part
@@ -137,7 +138,7 @@ class Encoder:
         """The ids of pre-tokens, and where each one's begin."""
         if self.method.source:
             return self._split_by_plugin(words)
-        return split_words(words, self._tables, self.method.name, self.seed, position)
+        return split_words(words, self._tables, self.method, self.seed, position)
 
     def count(self, words: WordCounts) -> int:
         """The pieces of all occurrences. For dropout, each word is split once, so this is one sample."""
@@ -152,7 +153,7 @@ class Encoder:
 
     def _ids(self, pretokens: Text, marks: np.ndarray, position: int) -> tuple[np.ndarray, np.ndarray]:
         """All ids, and the piece index of each marked pre-token."""
-        if self.method.name == "dropout":
+        if self.method.name in RANDOM:
             ids, offsets = self.split(pretokens, position)
             return ids, offsets[marks]
         cache = self._cache

@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+from bytelab.config.methods import DROPOUT
 from bytelab.errors import UserError
 from bytelab.files import write_text
 from bytelab.segment.foreign import ALPHABET, spell
 from bytelab.segment.pretokenize import PATTERNS
-from bytelab.segment.vocabulary import DROPOUT, Vocabulary
+from bytelab.segment.vocabulary import Vocabulary
 
 FORMAT = 1
 # Outside the byte alphabet, so that "##ing" in a text is never read as markup.

@@ -6,11 +6,12 @@ All but the merges choose among the word's *matches*: every token that occurs in
 
 import numpy as np
 
+from bytelab.config.methods import ALPHA, DROPOUT
+from bytelab.config.specs import Part
 from bytelab.corpus.text import Text
 from bytelab.segment.jit import frozen, inline, kernel, mix, uniform
 from bytelab.segment.pretokenize import MAX_PRETOKEN_BYTES
 from bytelab.segment.tables import ABSENT, Tables, slot_of
-from bytelab.segment.vocabulary import DROPOUT
 
 START, END, ID = range(3)
 _NO_MERGE = np.iinfo(np.int64).max
@@ -20,11 +21,18 @@ _CODES = (
     "longest-token",
     "least-tokens",
     "likelihood",
+    "sampling",
     "priority",
     "merges",
     "dropout",
 )
-_PREFIX, _SUFFIX, _LONGEST, _LEAST, _LIKELIHOOD, _PRIORITY, _MERGES, _DROPOUT = range(len(_CODES))
+_PREFIX, _SUFFIX, _LONGEST, _LEAST, _LIKELIHOOD, _SAMPLING, _PRIORITY, _MERGES, _DROPOUT = range(len(_CODES))
+
+
+@inline
+def _counter(seed: int, position: int) -> np.uint64:
+    """Random numbers follow from the position in the text, so threads and batches do not change them."""
+    return mix(mix(np.uint64(seed)) + np.uint64(position))
 
 
 @inline
@@ -113,6 +121,31 @@ def _likelihood(
 
 
 @kernel
+def _sampling(
+    matches: np.ndarray,
+    count: int,
+    size: int,
+    scores: np.ndarray,
+    alpha: float,
+    counter: np.uint64,
+    total: np.ndarray,
+    ending_at: np.ndarray,
+    chosen: np.ndarray,
+) -> None:
+    """Draw a split with a chance that follows its likelihood to the power alpha (Kudo 2018).
+
+    Of the tokens that end at one place, each replaces the choice so far by its share of their total.
+    """
+    total[0], total[1 : size + 1] = 0.0, -np.inf
+    for match in range(count):
+        end, own = matches[match, END], total[matches[match, START]] + alpha * scores[matches[match, ID]]
+        total[end] = np.logaddexp(total[end], own)
+        if uniform(counter + np.uint64(match)) < np.exp(own - total[end]):
+            ending_at[end] = match
+    _follow_back(matches, size, ending_at, chosen)
+
+
+@kernel
 def _priority(matches: np.ndarray, count: int, size: int, joined: np.ndarray, chosen: np.ndarray) -> None:
     """Place tokens in id order. One may swallow placed tokens, but not cut into one."""
     joined[: size + 1] = 0
@@ -192,9 +225,7 @@ def _split_by_merges(
             symbols[count] = byte_ids[data[at]] if symbol == ABSENT else symbol
             at += 1 if symbol == ABSENT else size
             count += 1
-        # Random numbers follow from the position in the text, so threads and batches do not change them.
-        counter = mix(mix(np.uint64(seed)) + np.uint64(position + bounds[word]))
-        count = _apply_merges(symbols, count, pairs, merges, dropout, counter)
+        count = _apply_merges(symbols, count, pairs, merges, dropout, _counter(seed, position + bounds[word]))
         for index in range(count):
             ids[offsets[word] + index] = symbols[index]
         offsets[word + 1] = offsets[word] + count
@@ -202,7 +233,9 @@ def _split_by_merges(
 
 
 @kernel
-def _split_by_matches(data: np.ndarray, bounds: np.ndarray, tables: Tables, code: int) -> tuple[np.ndarray, np.ndarray]:
+def _split_by_matches(
+    data: np.ndarray, bounds: np.ndarray, tables: Tables, code: int, alpha: float, seed: int, position: int
+) -> tuple[np.ndarray, np.ndarray]:
     edges, token_at, scores = tables.edges, tables.token_at, tables.scores
     ids, offsets = np.empty(len(data), np.int32), np.zeros(len(bounds), np.int64)
     room = MAX_PRETOKEN_BYTES + 1
@@ -222,6 +255,9 @@ def _split_by_matches(data: np.ndarray, bounds: np.ndarray, tables: Tables, code
             _least_tokens(matches, count, size, work, chosen)
         elif code == _LIKELIHOOD:
             _likelihood(matches, count, size, scores, best, work, chosen)
+        elif code == _SAMPLING:
+            counter = _counter(seed, position + bounds[word])
+            _sampling(matches, count, size, scores, alpha, counter, best, work, chosen)
         else:
             _priority(matches, count, size, work, chosen)
         at = 0
@@ -233,10 +269,12 @@ def _split_by_matches(data: np.ndarray, bounds: np.ndarray, tables: Tables, code
 
 
 def split_words(
-    words: Text, tables: Tables, method: str, seed: int = 0, position: int = 0
+    words: Text, tables: Tables, method: Part, seed: int = 0, position: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ids of all the words, and where each word's begin. No word may pass MAX_PRETOKEN_BYTES."""
-    data, bounds, code = frozen(words.data, np.uint8), frozen(words.offsets, np.int64), _CODES.index(method)
+    data, bounds, code = frozen(words.data, np.uint8), frozen(words.offsets, np.int64), _CODES.index(method.name)
     if code in (_MERGES, _DROPOUT):
-        return _split_by_merges(data, bounds, tables, DROPOUT if code == _DROPOUT else 0.0, seed, position)
-    return _split_by_matches(data, bounds, tables, code)
+        return _split_by_merges(
+            data, bounds, tables, method.options.get("p", DROPOUT) if code == _DROPOUT else 0.0, seed, position
+        )
+    return _split_by_matches(data, bounds, tables, code, float(method.options.get("alpha", ALPHA)), seed, position)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 
+from bytelab.config.records import SegmentationRecord, SegmentedSplit
 from bytelab.config.specs import SPLITS, EntropySpec, SegmentationSpec, VocabularySpec
 from bytelab.corpus.text import Text, load_text, mapped
 from bytelab.segment import patchers
@@ -13,7 +13,7 @@ from bytelab.segment.encoder import Encoder
 from bytelab.segment.formats import load_vocabulary
 from bytelab.segment.segmentation import Segmentation
 from bytelab.segment.vocabulary import Vocabulary
-from bytelab.store import Record, Store
+from bytelab.store import Store, Workplace
 
 CHUNK_BYTES = 8 << 20
 CALIBRATION_BYTES = 64 << 20
@@ -38,12 +38,12 @@ def _threshold(spec: SegmentationSpec, store: Store) -> float:
     return patchers.calibrate(sample, entropies[: len(sample.data)], spec.rate)
 
 
-def segmenter(spec: SegmentationSpec, store: Store, split: str) -> tuple[Segmenter, Record]:
+def segmenter(spec: SegmentationSpec, store: Store, split: str) -> tuple[Segmenter, SegmentationRecord]:
     """The function that segments that split, and facts about it for the record."""
     seed = SPLITS.index(split)
     if spec.vocabulary:
         vocabulary = stored_vocabulary(store, spec.vocabulary)
-        facts: Record = {"symbols": len(vocabulary), "lossless": vocabulary.lossless}
+        facts: SegmentationRecord = {"symbols": len(vocabulary), "lossless": vocabulary.lossless}
         return Encoder(vocabulary, spec.method, seed=seed).segment, facts
     if spec.like:
         rate = store.require(spec.like)["splits"]["train"]["bytes_per_piece"]
@@ -57,8 +57,9 @@ def segmenter(spec: SegmentationSpec, store: Store, split: str) -> tuple[Segment
     return lambda text, _: patchers.after_whitespace(text), {}
 
 
-def build_segmentation(spec: SegmentationSpec, store: Store, folder: Path) -> Record:
-    splits = {}
+def build_segmentation(spec: SegmentationSpec, place: Workplace) -> SegmentationRecord:
+    store, folder = place.store, place.folder
+    splits: dict[str, SegmentedSplit] = {}
     for split in SPLITS:
         text, pieces = load_text(store, spec.corpus, split), 0
         segment, facts = segmenter(spec, store, split)

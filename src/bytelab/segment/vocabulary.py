@@ -7,12 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from bytelab.config.revisions import METHODS
+from bytelab.config.methods import METHODS
 from bytelab.errors import UserError, unknown
 from bytelab.segment.foreign import Frontend
 
 BYTES = tuple(bytes([value]) for value in range(256))
-DROPOUT = 0.1  # the chance that the method of that name ignores a merge
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +52,7 @@ class Vocabulary:
             "merges": self.merges is None,
             "dropout": self.merges is None,
             "likelihood": self.scores is None,
+            "sampling": self.scores is None,
             "priority": self.method != "priority",
         }
         return [method for method in METHODS if not lacking.get(method)]
@@ -61,7 +61,9 @@ class Vocabulary:
         if method not in METHODS:
             raise unknown("method", method, METHODS)
         if method not in self.methods:
-            need = {"likelihood": "token scores", "priority": "GreedTok's order"}.get(method, "merges")
+            need = {"likelihood": "token scores", "sampling": "token scores", "priority": "GreedTok's order"}.get(
+                method, "merges"
+            )
             raise UserError(
                 f"The method {method} needs {need}, which this vocabulary lacks. Use one of: {', '.join(self.methods)}."
             )

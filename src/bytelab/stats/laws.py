@@ -33,7 +33,9 @@ def law_one(design: np.ndarray, b: np.ndarray, n: np.ndarray) -> dict[str, float
     if np.isfinite(n).all():
         slopes = (slopes + 1 - linear_fit(design, n)[1:]) / 2
         n0 = np.exp(np.mean(n - design[:, 1:] @ (1 - slopes)))
-    alpha, beta, alpha_bytes, beta_bytes = (*[*slopes, np.nan][:2], *[*of_bytes[1:], np.nan][:2])
+    has_rates = design.shape[1] > 2
+    alpha, beta = slopes[0], slopes[1] if has_rates else np.nan
+    alpha_bytes, beta_bytes = of_bytes[1], of_bytes[2] if has_rates else np.nan
     b0 = np.exp(np.mean(b - design[:, 1:] @ slopes))
     return {"alpha": alpha, "beta": beta, "B0": b0, "N0": n0, "alpha_bytes": alpha_bytes, "beta_bytes": beta_bytes}
 

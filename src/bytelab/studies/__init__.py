@@ -1,9 +1,6 @@
-"""One folder per study: `plan` turns config into specs, `analysis` records into tables, `figures` those into plots."""
+"""One folder per study.
 
-from importlib import import_module
-from types import ModuleType
-
-
-def stage(study: str, name: str) -> ModuleType:
-    """Imported on demand, since planning must not pay for pandas or matplotlib."""
-    return import_module(f"bytelab.studies.{study}.{name}")
+Its `__init__` has the `TITLE` and its `PLACE` in the report, and `settings` its `Settings`. Then `plan` turns those
+into specs, `analysis` records into tables and claims, and `figures` tables into plots. Each is imported on demand,
+since planning must not pay for pandas or matplotlib.
+"""

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
+from bytelab.config.identity import R
+from bytelab.config.records import CorpusRecord, Record, RunRecord
 from bytelab.stats.claims import Claim
-from bytelab.store import Record
+from bytelab.studies.labels import Labels, Role
 
 _RUN_FACTS = (
     "status", "bpb", "raw_bpb", "tune_bpb", "leaks", "steps", "bytes", "epochs", "parameters", "total_parameters",
@@ -23,8 +25,9 @@ class Result:
 
     kind: str
     id: str
-    labels: dict[str, Any]
+    labels: Labels
     record: Record | None
+    path: str | None = None  # of its folder, within the results
 
 
 @dataclass
@@ -37,43 +40,45 @@ class Findings:
     shown: dict[str, str] = field(default_factory=dict)  # captions of the tables that the page prints
 
 
-def built(results: list[Result], role: str) -> list[tuple[dict[str, Any], Record]]:
-    """The labels and records of the entries with that role."""
+def built(results: list[Result], role: Role, kind: type[R]) -> list[tuple[Labels, R]]:
+    """The labels and records of the finished entries with that role, whose records are of that kind."""
     return [
-        ({key: value for key, value in result.labels.items() if key != "role"}, result.record)
-        for result in results
-        if result.record and result.labels["role"] == role
+        (result.labels, cast(R, result.record)) for result in results if result.record and result.labels.role == role
     ]
 
 
 def _run_row(result: Result) -> dict[str, Any]:
-    row = {"id": result.id, **{k: v for k, v in result.labels.items() if not isinstance(v, list | dict)}}
-    if not (record := result.record):
+    row = {"id": result.id, "path": result.path, "role": str(result.labels.role), **result.labels.columns()}
+    if not (record := cast(RunRecord | None, result.record)):
         return row | {"status": "missing"}
-    spec = record["spec"]
-    return {
-        **row,
-        **{name: record[name] for name in _RUN_FACTS},
-        "family": "latent" if spec["model"]["local"] else "subword" if spec["segmentation"] else "byte",
+    spec, nominal = record["spec"], result.labels.compression
+    # Records of the first release name neither their family nor their optimizer.
+    family = record.get("family") or (
+        "latent" if spec["model"]["local"] else "subword" if spec["segmentation"] else "byte"
+    )
+    facts = {
+        **{name: record.get(name) for name in _RUN_FACTS},
+        "family": family,
         "seed": spec["seed"],
         "width": spec["model"]["width"],
         "layers": spec["model"]["layers"],
-        "optimizer": spec["optimizer"].get("name", "adamw"),
+        "optimizer": record.get("optimizer") or spec["optimizer"].get("name", "adamw"),
         "learning_rate": spec["optimizer"]["learning_rate"],
         "flops": spec["budget_flops"] or record["flops"],
         "flops_reached": record["flops"],
         # A subword model has no rate to aim for: its nominal one is its tokenizer's.
-        "compression": row.get("compression")
-        and (row["compression"] if spec["model"]["local"] else record["compression"]),
+        "compression": nominal and (nominal if family == "latent" else record["compression"]),
         "compression_reached": record["test_compression"],
         "device": record["provenance"]["device"],
     }
+    # A key of the grid names its column, so what the run did under that name steps aside.
+    return row | {f"{name}_reached" if name in result.labels.grid else name: value for name, value in facts.items()}
 
 
 def runs_table(results: list[Result]) -> pd.DataFrame:
     """A row per run, the missing ones too. `bpb` is a true code length, or empty."""
     table = pd.DataFrame([_run_row(result) for result in results if result.kind == "run"])
-    for name in ("id", "role", "family", "device", "status", "leaks"):
+    for name in ("id", "path", "role", "family", "device", "status", "leaks"):
         table[name] = table.get(name)
     for name in (*_RUN_FACTS, "flops", "flops_reached", "compression", "width", "layers", "learning_rate"):
         if name not in _WORDS:
@@ -101,10 +106,15 @@ def common_notes(results: list[Result]) -> list[str]:
         notes.append(f"{len(others)} other results are missing: {', '.join(sorted(set(others)))}.")
     if runs.device.nunique() > 1:
         notes.append(f"These runs come from different devices: {', '.join(sorted(runs.device.dropna().unique()))}.")
-    for labels, record in built(results, "corpus"):
+    for labels, record in built(results, Role.CORPUS, CorpusRecord):
         if record["split"] != "by document":
-            notes.append(f"The corpus {labels['corpus']} was split {record['split']}.")
+            notes.append(f"The corpus {labels.corpus} was split {record['split']}.")
     return notes
+
+
+def training_bytes(results: list[Result], corpus: str) -> float:
+    found = (record for labels, record in built(results, Role.CORPUS, CorpusRecord) if labels.corpus == corpus)
+    return next((record["splits"]["train"]["bytes"] for record in found), math.nan)
 
 
 def rounded(value: float) -> str:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
 
+from bytelab.config.records import CorpusRecord, OriginRecord, PassageBits
 from bytelab.stats.claims import Claim, Estimate, not_measured
 from bytelab.stats.effects import judge, mean_over_sources, paired_effects
-from bytelab.store import Record
 from bytelab.studies.findings import Result, built, rounded
+from bytelab.studies.labels import Role
 
 MIN_BYTES = 20_000
 MIN_DOCUMENTS = 10
@@ -21,26 +22,24 @@ _LOST = (("missing", "did not finish"), ("diverged", "diverged"))
 class HeldOut:
     size_bytes: int
     origins: np.ndarray | None  # the source document of each passage that is scored, if that was recorded
-    passages: dict[str, Record]  # by id, each model's bits for those passages
+    passages: dict[str, PassageBits]  # by id, each model's bits for those passages
 
     @classmethod
     def of(cls, results: list[Result], corpus: str, eval_bytes: int | None = None) -> Self:
         """Models score the first `eval_bytes` of the test split, and tokenizers all of it."""
 
-        def record_of(role: str) -> Record:
-            return next((record for labels, record in built(results, role) if labels["corpus"] == corpus), {})
-
-        size, origins = record_of("corpus").get("splits", {}).get("test", {}).get("bytes", 0), record_of("origins")
+        texts = [each for labels, each in built(results, Role.CORPUS, CorpusRecord) if labels.corpus == corpus]
+        origins = [each for labels, each in built(results, Role.ORIGINS, OriginRecord) if labels.corpus == corpus]
         passages = {
-            result.id: result.record["documents"]
+            result.id: cast(PassageBits, result.record.get("documents"))
             for result in results
-            if result.record and "documents" in result.record and result.labels.get("corpus") == corpus
+            if result.record and "documents" in result.record and result.labels.corpus == corpus
         }
-        count = None
+        size, count = texts[0]["splits"]["test"]["bytes"] if texts else 0, None
         if eval_bytes and passages:  # a doubled corpus fits fewer passages
             sizes = max((each["bytes"] for each in passages.values()), key=len)
             size, count = sum(sizes), len(sizes)
-        return cls(size, np.array(origins["origins"][:count]) if origins else None, passages)
+        return cls(size, np.array(origins[0]["origins"][:count]) if origins else None, passages)
 
     @property
     def documents(self) -> int:
@@ -82,13 +81,14 @@ def compare(
     runs: pd.DataFrame,
     baseline: str,
     column: str,
-    held_out: HeldOut,
+    held_out: HeldOut | None,
     margin: float,
     families: Sequence[Sequence[str]] = (),
 ) -> pd.DataFrame:
     """A row for each other arm of `runs`: its paired effect on the loss in `column`, and any `shortfall` of the design.
 
     Holm's correction holds within each of `families`, and among the arms that are in none.
+    `held_out` is None for a measure that is not taken on test text.
     """
     losses, ids, states = by_seed(runs, column).astype(float), by_seed(runs, "id"), by_seed(runs, "status")
     arms = [arm for arm in losses if arm != baseline]
@@ -99,11 +99,12 @@ def compare(
     added = []
     for arm in arms:
         pairs = ids.loc[losses[[arm, baseline]].dropna().index, [arm, baseline]]
-        over_text = held_out.difference(pairs.itertuples(index=False, name=None), paid=column == "bpb")
+        listed = pairs.itertuples(index=False, name=None)
+        over_text = held_out.difference(listed, paid=column == "bpb") if held_out else Estimate()
         # The runs that are left would be chosen by their outcome.
         counts = states[[arm, baseline]].stack().value_counts()
         lost = [f"{counts[state]} of its {counts.sum()} runs {how}" for state, how in _LOST if state in counts]
-        shortfall = "; ".join(filter(None, [*lost, held_out.shortfall]))
+        shortfall = "; ".join(filter(None, [*lost, held_out.shortfall if held_out else ""]))
         added.append((losses[arm].mean(), over_text.low, over_text.high, shortfall))
     return table.join(pd.DataFrame(added, arms, ["bpb", "text_low", "text_high", "shortfall"]))
 

@@ -4,14 +4,17 @@ A plan is a list of rounds. A round may depend on the records of earlier ones; w
 its best guess, so that a whole plan can be costed before anything runs.
 """
 
+import json
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from bytelab.config.identity import Spec
-from bytelab.config.parts import builder_part, method_part
-from bytelab.config.revisions import own_method, supports
-from bytelab.config.schema import Config, Models, Resource, SmallModel, Training
+from bytelab.config.methods import DROPOUT, supports
+from bytelab.config.parts import OPTIMIZERS, builder_part, declared, label_of, method_part, plugin_file, require_size
+from bytelab.config.plugins import is_plugin
+from bytelab.config.schema import Config, Models, Resource, SmallModel, Tokenizer, Training
 from bytelab.config.specs import (
     BYTE_VALUES,
     CorpusSpec,
@@ -27,11 +30,12 @@ from bytelab.config.specs import (
     VocabularySpec,
 )
 from bytelab.errors import UserError, unknown
-from bytelab.model.counts import shape_of
 from bytelab.model.ladder import model_of
-from bytelab.model.placement import place
 from bytelab.store import Store
 from bytelab.studies import sources
+from bytelab.studies.labels import Labels, Role
+from bytelab.train.placement import place
+from bytelab.train.shape import shape_of
 
 GUESSED_SUBWORD_BYTES = 3.5
 GUESSED_PUBLISHED_SIZE = 100_000
@@ -39,10 +43,21 @@ GUESSED_PUBLISHED_SIZE = 100_000
 
 @dataclass(frozen=True)
 class Entry:
-    """A spec, and what its study calls it. Labels never enter an id."""
+    """A spec, and what its study calls it."""
 
     spec: Spec
-    labels: dict[str, Any]
+    labels: Labels
+    point: str = ""  # its folder's name within the study; corpora, tokenizers and the like are named for all studies
+
+
+def point_name(*words: object, **values: object) -> str:
+    """Such as pooling@level-1. What is None or empty is left out."""
+
+    def shown(value: object) -> str:
+        return f"{value:g}".replace("e+", "e") if isinstance(value, float) else str(value)
+
+    parts = [*filter(None, words), *(f"{key}-{shown(value)}" for key, value in values.items() if value is not None)]
+    return "@".join(re.sub(r"[^\w.+@-]+", "-", str(part)).strip(".-") for part in parts)
 
 
 Round = list[Entry]
@@ -54,28 +69,45 @@ class Planner:
         self.store = Store(Path(config.store))
         self.cache = self.store.root / "cache"
         self.corpora: dict[str, CorpusSpec] = {}
-        self.guessed_rates: dict[str, float] = {}  # by segmentation id, until the rate is measured
+        self.guesses: dict[str, float] = {}  # of bytes per piece, by segmentation id
+        self.warnings: list[str] = []
 
-    def corpus(self, name: str, where: str) -> CorpusSpec:
+    def corpus(self, name: str, where: str, within: tuple[str, ...] = ()) -> CorpusSpec:
         if name not in self.config.corpora:
             raise unknown("corpus", name, self.config.corpora, where)
-        if name not in self.corpora:
-            self.corpora[name] = sources.corpus_spec(self.config.corpora[name], f"corpora.{name}", self.cache)
+        if name in within:
+            raise UserError(f"{where}: {name} would be a part of itself. Mix only other corpora.")
+        corpus, where = self.config.corpora[name], f"corpora.{name}"
+        if name not in self.corpora and corpus.mix:
+            total = sum(corpus.mix.values())
+            parts = [(self.corpus(part, f"{where}.mix", (*within, name)), w / total) for part, w in corpus.mix.items()]
+            parts.sort(key=lambda part: part[0].id)
+            self.corpora[name] = CorpusSpec(mix=tuple(parts), max_train_bytes=corpus.max_train_bytes)
+        elif name not in self.corpora:
+            self.corpora[name] = sources.corpus_spec(corpus, where, self.cache)
         return self.corpora[name]
 
-    def language(self, corpus: str) -> str:
-        return self.config.corpora[corpus].language
+    def corpus_name(self, corpus: CorpusSpec) -> str:
+        plain = replace(corpus, doubled=False) if corpus.doubled else corpus
+        return next(name for name, spec in self.corpora.items() if spec.id == plain.id) + "@x2" * corpus.doubled
+
+    def learned_from(self, spec: SegmentationSpec | VocabularySpec | None) -> str | None:
+        """The text behind a vocabulary, for a table."""
+        vocabulary = spec.vocabulary if isinstance(spec, SegmentationSpec) else spec
+        if not (vocabulary and vocabulary.corpus):
+            return "its publisher's text" if vocabulary else None
+        return f"{self.corpus_name(vocabulary.corpus)}, up to {vocabulary.sample_bytes / 1e6:g} MB"
 
     def resource(self, resource: Resource, where: str) -> LocalFile | DownloadSpec:
         return sources.resource_spec(resource, where, self.cache)
 
     def vocabulary(self, corpus: CorpusSpec, builder: str, size: int, where: str, **options: Any) -> VocabularySpec:
-        if builder == "entropy" and "entropies" not in options:
-            raise UserError(f"{where}: the entropy builder needs a byte model, which only the optimal study trains.")
-        if builder == "wordpiece" and size < 512:
-            raise UserError(f"{where}: WordPiece holds each byte twice. Ask for 512 tokens or more.")
         fields = {key: options.pop(key) for key in ("sample_bytes", "entropies") if key in options}
-        return VocabularySpec(builder_part(builder, where, **options), corpus, size, **fields)
+        part = builder_part(builder, where, **options)
+        require_size(part, size, where)
+        if declared(part, "NEEDS_ENTROPIES") and not fields.get("entropies"):
+            raise UserError(f"{where}: the {builder} builder needs a byte model, which only the optimal study trains.")
+        return VocabularySpec(part, corpus, size, **fields)
 
     def published(self, source: str, where: str) -> VocabularySpec:
         is_file = Path(source).exists() or source.lower().endswith((".json", ".model"))
@@ -86,26 +118,56 @@ class Planner:
         """A published vocabulary's size is a guess until it is fetched, so a plan must build it in an earlier round."""
         if not (tokens and tokens.vocabulary):
             return BYTE_VALUES
-        return tokens.vocabulary.size or (self.store.record(tokens.vocabulary) or {}).get(
-            "size", GUESSED_PUBLISHED_SIZE
-        )
+        record = None if tokens.vocabulary.size else self.store.record(tokens.vocabulary)
+        return tokens.vocabulary.size or (record["size"] if record else GUESSED_PUBLISHED_SIZE)
 
     def origins(self, name: str) -> Entry:
         """An analysis needs it in order to resample the test text's source documents."""
-        return Entry(
-            OriginSpec(self.corpora[name]), {"role": "origins", "corpus": name, "language": self.language(name)}
-        )
+        return Entry(OriginSpec(self.corpora[name]), Labels(Role.ORIGINS, name, self.config.language_of(name)))
 
     def subwords(
         self, corpus: CorpusSpec, vocabulary: VocabularySpec, method: str | None, where: str
     ) -> SegmentationSpec:
-        builder = vocabulary.builder.name
-        part = None if method in (None, own_method(builder)) else method_part(method or "", where)
-        if vocabulary.published:  # what it supports is unknown until it is fetched
-            part = method_part(method, where) if method else None
-        elif part and not supports(builder, part.name):
-            raise UserError(f"{where}: a {builder} vocabulary cannot be split by {method}. Try {own_method(builder)}.")
+        builder, own = label_of(vocabulary.builder), vocabulary.builder.own_method
+        part = None if method in (None, own) else method_part(method or "", where)
+        if part and own and not supports(own, part.name):  # what a published one supports is not known yet
+            raise UserError(f"{where}: a {builder} vocabulary cannot be split by {method}. Try {own}.")
         return SegmentationSpec(corpus, "vocabulary", vocabulary, part)
+
+    def at_random(self, tokens: SegmentationSpec, tokenizer: Tokenizer, where: str) -> SegmentationSpec | None:
+        """The same tokens as they are split for training, if that is at random."""
+        method, options = "dropout", {"p": None if tokenizer.dropout == DROPOUT else tokenizer.dropout}
+        if tokenizer.sampling or tokenizer.method == "sampling":
+            method, options = "sampling", {"alpha": tokenizer.sampling}
+        elif not (tokenizer.dropout or tokenizer.method == "dropout"):
+            return None
+        if tokenizer.sampling and tokenizer.dropout:
+            raise UserError(f"{where}: dropout is for merges, and sampling for a Unigram. Give one of them.")
+        assert tokens.vocabulary
+        checked = self.subwords(tokens.corpus, tokens.vocabulary, method, where)
+        return replace(checked, method=method_part(method, where, **options))
+
+    def _optimizer(self, learning_rate: float, training: Training) -> Optimizer:
+        source = plugin_file(training.optimizer, "optimizer") if is_plugin(training.optimizer) else None
+        name = "plugin" if source else training.optimizer.removeprefix("torch.optim.").lower()
+        optimizer = Optimizer(
+            learning_rate,
+            training.weight_decay,
+            training.warmup_share,
+            training.decay_share,
+            name=name,
+            betas=training.betas,
+            momentum=Optimizer.momentum if name == "adamw" else training.momentum,
+            schedule=training.schedule,
+            embedding_rate_factor=training.embedding_rate_factor,
+            options_json=json.dumps(training.optimizer_options, sort_keys=True),
+            source=source,
+        )
+        if training.optimizer_options or name not in ("adamw", *OPTIMIZERS.names):  # the usual ones spare us torch
+            from bytelab.train.optimizer import check_optimizer
+
+            check_optimizer(optimizer, "optimizer")
+        return optimizer
 
     def run(
         self,
@@ -116,30 +178,21 @@ class Planner:
         **fields: Any,
     ) -> RunSpec:
         training = training or self.config.training
-        optimizer = Optimizer(
-            learning_rate,
-            training.weight_decay,
-            training.warmup_share,
-            training.decay_share,
-            name=training.optimizer,
-            betas=training.betas,
-            momentum=training.momentum if training.optimizer == "muon" else Optimizer.momentum,
-            schedule=training.schedule,
-            embedding_rate_factor=training.embedding_rate_factor,
-        )
         return RunSpec(
             corpus,
             replace(model, rope_base=training.rope_base),
-            optimizer,
+            self._optimizer(learning_rate, training),
             eval_bytes=training.eval_bytes,
             precision=training.precision or ("bf16" if training.device == "cuda" else "fp32"),
             curve_points=training.curve_points,
             **fields,
         )
 
-    def placed(self, run: RunSpec, rate: float = 1.0) -> RunSpec:
+    def placed(self, run: RunSpec, bytes_per_piece: float = 1.0) -> RunSpec:
         """The last touch to a run, once its model and segmentation are settled."""
-        return replace(run, placement=place(run, shape_of(run, rate), self.config.training, self.config.cluster))
+        return replace(
+            run, placement=place(run, shape_of(run, bytes_per_piece), self.config.training, self.config.cluster)
+        )
 
     def small_run(
         self,
@@ -156,22 +209,24 @@ class Planner:
             self.run(corpus, model, small.learning_rate, training, seed=seed, segmentation=tokens, **shapes)
         )
 
-    def subword_runs(self, tokens: SegmentationSpec, models: Models, labels: dict[str, Any]) -> Round:
+    def subword_runs(self, tokens: SegmentationSpec, models: Models, labels: Labels, point: str) -> Round:
         return [
-            Entry(self.small_run(tokens.corpus, models, seed, tokens), {"role": "model", **labels, "seed": seed})
+            Entry(
+                self.small_run(tokens.corpus, models, seed, tokens), replace(labels, role=Role.MODEL, seed=seed), point
+            )
             for seed in models.seeds
         ]
 
     def entropies(self, corpus: CorpusSpec, small: SmallModel) -> EntropySpec:
         return EntropySpec(self.small_run(corpus, small))
 
-    def guessed_rate(self, segmentation: SegmentationSpec | None) -> float:
-        """Bytes per piece, as far as the config says."""
+    def guessed_bytes_per_piece(self, segmentation: SegmentationSpec | None) -> float:
+        """As far as the config says."""
         if segmentation is None:
             return 1.0
-        return segmentation.rate or self.guessed_rates.get(segmentation.id, GUESSED_SUBWORD_BYTES)
+        return segmentation.rate or self.guesses.get(segmentation.id, GUESSED_SUBWORD_BYTES)
 
-    def rate(self, segmentation: SegmentationSpec | None) -> float:
-        """Bytes per piece: measured if the segmentation is built, else a guess."""
+    def bytes_per_piece(self, segmentation: SegmentationSpec | None) -> float:
+        """Measured if the segmentation is built, else a guess."""
         record = segmentation and self.store.record(segmentation)
-        return record["splits"]["train"]["bytes_per_piece"] if record else self.guessed_rate(segmentation)
+        return record["splits"]["train"]["bytes_per_piece"] if record else self.guessed_bytes_per_piece(segmentation)

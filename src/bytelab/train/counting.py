@@ -9,10 +9,11 @@ from itertools import count
 
 import numpy as np
 
+from bytelab.config.records import CountingRecord
 from bytelab.config.specs import BYTE_VALUES, CountingSpec
 from bytelab.corpus.text import Text, load_text
-from bytelab.store import Record, Store
-from bytelab.train.data import Arrays, Lanes, Source
+from bytelab.store import Workplace
+from bytelab.train.data import Arrays, Source, TrainingOrder
 
 MAX_ORDER = 16
 _SYMBOLS = BYTE_VALUES + 1  # with the start of a document
@@ -80,12 +81,12 @@ def probabilities_by_order(train: Arrays, queries: Arrays, reach: np.ndarray) ->
 
 def _training_bytes(spec: CountingSpec, text: Text) -> Arrays:
     """A byte counted twice would pass for a frequent one, so the text is read once at most."""
-    lanes = Lanes(Source(text, BYTE_VALUES), spec.batch_rows, spec.seed)
+    order = TrainingOrder(Source(text, BYTE_VALUES), spec.batch_rows, spec.seed)
     length = max(1, min(spec.train_bytes, len(text.data)) // spec.batch_rows)
     parts: dict[str, list[np.ndarray]] = {"inputs": [], "targets": []}
     for row in range(spec.batch_rows):
         for cursor in range(0, length, _READ_BYTES):
-            arrays, _ = lanes.read(cursor, 1, min(_READ_BYTES, length - cursor), slice(row, row + 1))
+            arrays, _ = order.read(cursor, 1, min(_READ_BYTES, length - cursor), slice(row, row + 1))
             for name, values in arrays.items():
                 parts[name].append(values.ravel().astype(np.int16))
     return {name: np.concatenate(values) for name, values in parts.items()}
@@ -96,10 +97,10 @@ def _scored(text: Text, context_bytes: int) -> Arrays:
     return Source(text, BYTE_VALUES).gather(index, np.isin(index, text.offsets)) | {"reach": index % context_bytes + 1}
 
 
-def count_ngrams(spec: CountingSpec, store: Store) -> Record:
+def count_ngrams(spec: CountingSpec, place: Workplace) -> CountingRecord:
     """The order grows for as long as the loss on tuning text falls."""
-    train = _training_bytes(spec, load_text(store, spec.corpus, "train"))
-    tune, test = (load_text(store, spec.corpus, split).head(spec.eval_bytes) for split in ("tune", "test"))
+    train = _training_bytes(spec, load_text(place.store, spec.corpus, "train"))
+    tune, test = (load_text(place.store, spec.corpus, split).head(spec.eval_bytes) for split in ("tune", "test"))
     scored = [_scored(text, spec.context_bytes) for text in (tune, test)]
     queries = {name: np.concatenate([each[name] for each in scored]) for name in scored[0]}
     tune_losses: list[float] = []

@@ -4,15 +4,16 @@ Every target is a symbol of the text. A document's first one has a start marker 
 is ever predicted, so the sum of the losses is a code length for the text alone.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from bytelab.config.specs import RunSpec, SegmentationSpec
+from bytelab.config.specs import BYTE_VALUES, RunSpec, SegmentationSpec
 from bytelab.corpus.text import Text, load_text
 from bytelab.errors import UserError
+from bytelab.families.family import tokens_of
 from bytelab.segment.segmentation import Segmentation, load_segmentation
 from bytelab.store import Store
 
@@ -28,6 +29,7 @@ class Source:
     tokens: Segmentation | None = None
     patches: Segmentation | None = None
     boundaries: tuple[Segmentation | None, ...] = ()  # one per intervention
+    spellings: np.ndarray | None = None
 
     @property
     def symbols(self) -> np.ndarray:
@@ -61,38 +63,60 @@ class Source:
 
     def _flags(self, segmentation: Segmentation, index: np.ndarray, opens_document: np.ndarray) -> Arrays:
         starts, ids = segmentation.starts, segmentation.ids
+        before, at, end = (self.byte_position(index + offset) for offset in (-1, 0, 1))
         # A published tokenizer can start several pieces at one byte, so each side has its own search.
-        coming, after = np.searchsorted(starts, index), np.searchsorted(starts, index, "right")
+        coming, after = np.searchsorted(starts, at), np.searchsorted(starts, at, "right")
         begins = after > coming
-        following = np.where(after < len(starts), starts.take(after, mode="clip"), len(self.text.data))
+        last_before, first_after = coming - 1, after
+        if self.tokens is not None:  # pieces may start inside a token
+            last_before, first_after = np.searchsorted(starts, before, "right") - 1, np.searchsorted(starts, end)
+        following = np.where(first_after < len(starts), starts.take(first_after, mode="clip"), len(self.text.data))
         return {
-            "input_starts": (starts[coming - 1] == index - 1) & ~opens_document,
+            "input_starts": (starts[last_before] == before) & ~opens_document,
             "input_ends": begins,
             "target_starts": begins,
-            "target_ends": following == index + 1,
+            "target_ends": following == end,
             "next_ids": np.zeros_like(index) if ids is None else ids.take(coming, mode="clip").astype(np.int64),
         }
 
 
-def load_source(spec: RunSpec, store: Store, split: str) -> Source:
-    def load(segmentation: SegmentationSpec | None) -> Segmentation | None:
-        return load_segmentation(store, segmentation, split) if segmentation else None
+def segmentation_of(spec: RunSpec, split: str) -> SegmentationSpec | None:
+    return spec.training_segmentation if spec.training_segmentation and split == "train" else spec.segmentation
 
-    own = load(spec.segmentation)
-    if spec.segmentation and spec.family == "subword" and not store.require(spec.segmentation)["lossless"]:
-        raise UserError("This tokenizer loses text, so a loss over its ids is no code length. Use a byte-level one.")
-    if spec.segmentation and spec.family == "latent" and not spec.segmentation.causal:
+
+def spellings_of(spec: RunSpec, store: Store) -> np.ndarray | None:
+    """[inputs, the longest token]: each token's bytes, padded with 256. Only interventions read them."""
+    if not (spec.interventions and (tokens := tokens_of(spec)) and tokens.vocabulary):
+        return None
+    from bytelab.segment.storing import stored_vocabulary  # a byte model on a GPU need not load numba
+
+    vocabulary = stored_vocabulary(store, tokens.vocabulary)
+    table = np.full((spec.model.inputs, vocabulary.lengths.max()), BYTE_VALUES, np.int16)
+    for row, token in zip(table, vocabulary.tokens[: spec.model.symbols], strict=False):
+        row[: len(token)] = list(token)
+    return table
+
+
+def source_of(
+    spec: RunSpec, text: Text, segment: Callable[[SegmentationSpec], Segmentation], split: str = "test"
+) -> Source:
+    wanted, tokens = segmentation_of(spec, split), tokens_of(spec)
+    if wanted and not tokens and not wanted.causal:
         raise UserError("Subword boundaries depend on later bytes, so they would leak as patches. Use entropy patches.")
-    return Source(
-        load_text(store, spec.corpus, split),
-        spec.model.symbols,
-        tokens=own if spec.family == "subword" else None,
-        patches=own if spec.family == "latent" else None,
-        boundaries=tuple(load(each.boundaries) for each in spec.interventions),
-    )
+    own = segment(wanted) if wanted else None
+    boundaries = tuple(segment(each.boundaries) if each.boundaries else None for each in spec.interventions)
+    return Source(text, spec.model.symbols, own if tokens else None, None if tokens else own, boundaries)
 
 
-class Lanes:
+def load_source(spec: RunSpec, store: Store, split: str) -> Source:
+    if (tokens := tokens_of(spec)) and not store.require(tokens)["lossless"]:
+        raise UserError("This tokenizer loses text, so a loss over its ids is no code length. Use a byte-level one.")
+    text = load_text(store, spec.corpus, split)
+    source = source_of(spec, text, lambda each: load_segmentation(store, each, split), split)
+    return replace(source, spellings=spellings_of(spec, store) if split == "train" else None)
+
+
+class TrainingOrder:
     """The training order. The seed shuffles the documents, and each row reads its own stretch of them.
 
     Runs with one seed so read the same text in the same order, whatever their symbols and however fast they go.
@@ -104,15 +128,15 @@ class Lanes:
         self._document_starts = source.offsets[order]
         self._offsets = np.concatenate([[0], np.cumsum(np.diff(source.offsets)[order])])
         byte_offsets = np.concatenate([[0], np.cumsum(np.diff(source.text.offsets)[order])])
-        lane_bytes = np.arange(rows) * byte_offsets[-1] // rows
-        document = np.searchsorted(byte_offsets, lane_bytes, "right") - 1
-        at = source.text.offsets[order][document] + lane_bytes - byte_offsets[document]
+        row_starts_bytes = np.arange(rows) * byte_offsets[-1] // rows
+        document = np.searchsorted(byte_offsets, row_starts_bytes, "right") - 1
+        at = source.text.offsets[order][document] + row_starts_bytes - byte_offsets[document]
         symbol = at if source.tokens is None else np.searchsorted(source.tokens.starts, at)
-        self._lane_starts = self._offsets[document] + symbol - self._document_starts[document]
+        self._row_starts = self._offsets[document] + symbol - self._document_starts[document]
 
     def read(self, cursor: int, steps: int, length: int, rows: slice = slice(None)) -> tuple[Arrays, np.ndarray]:
-        """Arrays [steps, rows, length] from `cursor` symbols into each lane, and the bytes of each step."""
-        place = (self._lane_starts[rows, None] + cursor + np.arange(steps * length)) % self._offsets[-1]
+        """Arrays [steps, rows, length] from `cursor` symbols into each row's stretch, and the bytes of each step."""
+        place = (self._row_starts[rows, None] + cursor + np.arange(steps * length)) % self._offsets[-1]
         document = np.searchsorted(self._offsets, place, "right") - 1
         within = place - self._offsets[document]
         index = self._document_starts[document] + within
@@ -147,3 +171,20 @@ def windows(
         document = np.searchsorted(source.offsets, index, "right") - 1
         arrays = source.gather(index, source.offsets[document] == index)
         yield arrays, np.where(starts + np.arange(length) < ends, document, -1)
+
+
+def sliding_windows(source: Source, positions: int, rows: int) -> Iterator[tuple[Arrays, np.ndarray]]:
+    """As `windows`, but no row holds two documents. Past the first, half of a row is context that is not scored."""
+    stride, sizes = max(1, positions // 2), np.diff(source.offsets)
+    counts = np.where(sizes > 0, 1 + np.maximum(0, -((positions - sizes) // stride)), 0)
+    documents = np.repeat(np.arange(len(sizes)), counts)
+    skipped = stride * (np.arange(len(documents)) - np.repeat(np.cumsum(counts) - counts, counts))
+    lengths = np.minimum(positions, sizes[documents] - skipped)
+    order = np.argsort(lengths, kind="stable")  # so that a batch needs little padding
+    for first in range(0, len(order), rows):
+        chosen = order[first : first + rows, None]
+        within = np.arange(lengths[chosen].max())
+        places = skipped[chosen] + np.minimum(within, lengths[chosen] - 1)
+        is_scored = (within < lengths[chosen]) & ((skipped[chosen] == 0) | (within >= positions - stride))
+        arrays = source.gather(source.offsets[documents[chosen]] + places, places == 0)
+        yield arrays, np.where(is_scored, documents[chosen], -1)

@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
 
-from bytelab.config.specs import SPLITS, EntropySpec
+from bytelab.config.records import EntropyRecord
+from bytelab.config.specs import SPLITS, WEIGHTS, EntropySpec
 from bytelab.corpus.text import Text, load_text
 from bytelab.errors import UserError
-from bytelab.model.counts import PASSES, row_flops
-from bytelab.store import Record, Store
+from bytelab.families.family import row_flops
+from bytelab.model.counts import PASSES
+from bytelab.store import Workplace
 from bytelab.train.checkpoints import load_tensors
 from bytelab.train.data import Source
 from bytelab.train.device import Device
 from bytelab.train.evaluation import BATCH_POSITIONS
 from bytelab.train.learner import Learner
-from bytelab.train.run import WEIGHTS
 
 OVERLAP_SHARE = 4  # a quarter of each window is context only: a byte without any would always look surprising
 
@@ -43,11 +43,12 @@ def byte_bits(
         yield (torch.stack([entropy, surprisal]).flatten(1)[:, : size - first] / math.log(2)).cpu().numpy()
 
 
-def store_entropies(spec: EntropySpec, store: Store, folder: Path, device_name: str) -> Record:
+def store_entropies(spec: EntropySpec, place: Workplace) -> EntropyRecord:
+    store, folder = place.store, place.folder
     run, trained = spec.run, store.require(spec.run)
     if trained["status"] != "done":
         raise UserError(f"The entropy model (run {run.id}) diverged. Lower entropy_model.learning_rate.")
-    device, learner = Device(device_name, run.precision), Learner(run)
+    device, learner = Device(place.device, run.precision), Learner(run)
     learner.load_state_dict(load_tensors(store.folder(run) / WEIGHTS)[0])
     learner.to(device.name)
     size = 0

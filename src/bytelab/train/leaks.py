@@ -14,11 +14,11 @@ SourceOf = Callable[[Text], Source]
 
 
 @torch.no_grad()
-def unsettle(learner: Learner) -> None:
+def perturb(learner: Learner, deviation: float = 0.2) -> None:
     """Move every weight off its start. One that starts at zero would hide what flows through it."""
     generator = torch.Generator().manual_seed(0)
     for weight in learner.parameters():
-        weight.add_(0.2 * torch.randn(weight.shape, generator=generator))
+        weight.add_(deviation * torch.randn(weight.shape, generator=generator))
 
 
 def _row(source: Source, length: int) -> Arrays:
@@ -37,14 +37,14 @@ def _outputs(
 
 
 def text_leak(
-    learner: Learner, active: Active, source_of: SourceOf, text: bytes, other: bytes, length: int
+    learner: Learner, active: Active, source_of: SourceOf, text: bytes, other: bytes, length: int, tolerance: float = 0
 ) -> int | None:
     """Replace the text from byte t on and segment it again. Returns a t if a prediction up to its own moved."""
     stride = bytes_per_position(active)
     before = _outputs(learner, active, _row(source_of(Text.of([text])), length * stride))[0]
     for t in range(1, length * stride):
         after = _outputs(learner, active, _row(source_of(Text.of([text[:t] + other[t:]])), length * stride))[0]
-        if not torch.equal(before[: (t + 1) // stride], after[: (t + 1) // stride]):
+        if not torch.allclose(before[: (t + 1) // stride], after[: (t + 1) // stride], 0, tolerance):
             return t
     return None
 

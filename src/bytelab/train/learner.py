@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from bytelab.config.specs import RunSpec
 from bytelab.errors import UserError
-from bytelab.interventions.hooks import Batch, Intervention, Pieces, Prediction, Sizes
-from bytelab.interventions.registry import create, leaks
-from bytelab.model.latent import LatentModel
-from bytelab.model.layers import generator_for, initialize
+from bytelab.families.family import family_of
+from bytelab.interventions.hooks import Batch, Intervention, Pieces, Prediction, Sizes, overrides
+from bytelab.interventions.registry import create, leaks, sizes_in
+from bytelab.model.layers import Context, Output, generator_for, initialize
 from bytelab.model.operations import cross_entropy
-from bytelab.model.transformer import Transformer
 
 Tensors = Mapping[str, Tensor]
 _PIECE_FIELDS = tuple(field.name for field in fields(Pieces))
@@ -27,13 +28,15 @@ class Attached:
     hooks: Intervention
     sizes: Sizes
     leaks: bool
+    masks: bool  # a mask costs the fused attention, so there is one only if a hook asks
+    is_between_blocks: bool
 
     def view(self, batch: Batch, tensors: Tensors) -> Batch:
         """The batch with this intervention's own boundaries."""
         if not self.hooks.uses_boundaries:
             return batch
         pieces = Pieces(*(tensors[f"{self.number}.{name}"] for name in _PIECE_FIELDS))
-        return Batch(batch.inputs, batch.targets, batch.bytes_per_position, pieces)
+        return Batch(batch.inputs, batch.targets, batch.bytes_per_position, pieces, batch._spellings)
 
     def checked(self, hook: str, value: Tensor, *shapes: Sequence[int]) -> Tensor:
         if not isinstance(value, Tensor) or not any(tuple(value.shape) == tuple(shape) for shape in shapes):
@@ -52,38 +55,42 @@ def bytes_per_position(active: Active) -> int:
 
 
 class Learner(nn.Module):
-    def __init__(self, spec: RunSpec, slots: int = 0) -> None:
+    def __init__(self, spec: RunSpec, slots: int = 0, spellings: np.ndarray | None = None) -> None:
         super().__init__()
-        self.model = LatentModel(spec.model, slots) if spec.model.local else Transformer(spec.model)
+        self.spellings: Tensor | None
+        self.register_buffer("spellings", None if spellings is None else torch.tensor(spellings), persistent=False)
+        with torch.random.fork_rng([]):  # for the weights that a family draws itself
+            torch.default_generator.manual_seed(spec.seed)
+            self.model: Any = family_of(spec.model).build(spec.model, slots)
         initialize(self.model, spec.seed, spec.model.layers)
+        self.patches_per_row: Tensor | None = None  # in the last batch, if the model chooses its own
         self.added = nn.ModuleList()
         attached = []
         for number, each in enumerate(spec.interventions):
             hooks = create(each.part)
-            leaking = leaks(hooks, each)
-            vocabulary = each.boundaries and each.boundaries.vocabulary
-            subwords = (vocabulary.size or each.published_size) if vocabulary else 0
-            pays = leaking and hooks.can_pay and each.until >= 1 and not hooks.training_only
-            sizes = Sizes(self.model.embedding.embedding_dim, subwords, pays)
-            attached.append(Attached(number, hooks, sizes, leaking))
+            sizes = sizes_in(spec.model, hooks, each)
+            masks, is_between = overrides(hooks, "attention"), overrides(hooks, "after_block")
+            attached.append(Attached(number, hooks, sizes, leaks(hooks, each), masks, is_between))
             weights = nn.ParameterDict()
             for name, weight in hooks.weights(sizes).items():
                 generator = generator_for(spec.seed, f"{type(hooks).__name__}.{name}")
                 weights[name] = nn.Parameter(weight.deviation * torch.randn(weight.shape, generator=generator))
             self.added.append(weights)
         self.attached: Active = tuple(sorted(attached, key=lambda each: each.hooks.order))
+        # A bias is never on in the final evaluation, however late it ends.
+        self.lasting: Active = tuple(each for each in self.attached if spec.interventions[each.number].until >= 1)
 
     def weights_of(self, each: Attached) -> Tensors:
         return self.added[each.number]  # type: ignore[return-value]
 
     def predict(self, tensors: Tensors, active: Active) -> tuple[Prediction, Batch]:
-        batch = Batch(tensors["inputs"], tensors["targets"], bytes_per_position(active))
+        batch = Batch(tensors["inputs"], tensors["targets"], bytes_per_position(active), None, self.spellings)
         rows, size = batch.inputs.shape
         length = size // batch.bytes_per_position
         for each in active:
             changed = each.hooks.batch(each.view(batch, tensors))
             inputs, targets = (each.checked("batch", t, (rows, size)) for t in (changed.inputs, changed.targets))
-            batch = Batch(inputs, targets, batch.bytes_per_position)
+            batch = Batch(inputs, targets, batch.bytes_per_position, None, self.spellings)
         x = self.model.embedding(batch.inputs)
         positions = torch.arange(length, device=x.device)[None]
         for each in active:
@@ -91,9 +98,23 @@ class Learner(nn.Module):
             shape = (rows, x.shape[1] // each.hooks.bytes_per_position, x.shape[2])
             x = each.checked("embed", each.hooks.embed(x, view, self.weights_of(each)), shape)
             positions = each.checked("positions", each.hooks.positions(positions, view), (rows, length), (1, length))
-        patches = [tensors["patch_ends"]] if "patch_ends" in tensors else []
-        hidden = self.model(x, positions, *patches)
-        return Prediction(hidden, self.model.head(hidden)), batch
+        allowed = None
+        for each in (each for each in active if each.masks):
+            if allowed is None:
+                allowed = torch.ones(1, length, length, dtype=torch.bool, device=x.device).tril()
+            changed_mask = each.hooks.attention(allowed, each.view(batch, tensors))
+            allowed = each.checked("attention", changed_mask, (rows, length, length), (1, length, length)).bool()
+        between = tuple(each for each in active if each.is_between_blocks)
+
+        def after_block(x: Tensor, layer: int) -> Tensor:
+            for each in between:
+                changed = each.hooks.after_block(x, layer, each.view(batch, tensors), self.weights_of(each))
+                x = each.checked("after_block", changed, x.shape)
+            return x
+
+        output = self.model(x, Context(positions, tensors.get("patch_ends"), allowed, after_block if between else None))
+        hidden, own_loss, patch_ends = output if isinstance(output, Output) else Output(output)
+        return Prediction(hidden, self.model.head(hidden), own_loss, patch_ends), batch
 
     def charges(self, prediction: Prediction, batch: Batch, tensors: Tensors, active: Active) -> list[Tensor]:
         """Nats [rows, positions] from each intervention that pays."""
@@ -116,4 +137,6 @@ class Learner(nn.Module):
             loss = each.checked("loss", changed, ())
         for charge in self.charges(prediction, batch, tensors, active):
             loss = loss + charge.mean()
-        return loss
+        if prediction.patch_ends is not None:
+            self.patches_per_row = prediction.patch_ends.sum(1)
+        return loss if prediction.model_loss is None else loss + prediction.model_loss

@@ -1,78 +1,95 @@
-"""Clips the gradients, and steps the inner matrices by AdamW or Muon and all other weights by AdamW.
+"""Makes a run's optimizers from its spec, and clips the gradients before their step."""
 
-The inner matrices are those between the embedding and the head.
-"""
-
-from collections.abc import Mapping
+from inspect import signature
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
+from bytelab.config.parts import OPTIMIZERS
 from bytelab.config.specs import Optimizer
-from bytelab.train.muon import Muon
-from bytelab.train.team import Team, local
+from bytelab.errors import UserError, unknown
+from bytelab.train.process_group import ProcessGroup, is_shard, local
 
 MAX_GRADIENT_NORM = 1.0
-_KEYS = ("step", "exp_avg", "exp_avg_sq")
+_OF_TORCH = {
+    name.lower(): value
+    for name, value in vars(torch.optim).items()
+    if isinstance(value, type) and name not in ("Optimizer", "LBFGS", "SparseAdam")  # the two need other loops
+}
 
 
-class AdamW:
-    """torch's fused, functional form, which spares each process two seconds of importing the compiler."""
+def optimizer_class(settings: Optimizer, where: str = "optimizer") -> type[torch.optim.Optimizer]:
+    if settings.source or settings.name in OPTIMIZERS.names:
+        return OPTIMIZERS.subclass(settings.part, torch.optim.Optimizer)
+    if settings.name not in _OF_TORCH:
+        raise unknown("optimizer", settings.name, {*OPTIMIZERS.names, *_OF_TORCH}, where)
+    return _OF_TORCH[settings.name]
 
-    def __init__(self, weights: Mapping[str, Tensor], betas: tuple[float, float], weight_decay: float) -> None:
-        self.weights, self.betas, self.weight_decay = weights, betas, weight_decay
-        self.moments = {
-            name: (torch.zeros((), device=weight.device), torch.zeros_like(weight), torch.zeros_like(weight))
-            for name, weight in weights.items()
-        }
 
-    def step(self, gradients: Mapping[str, Tensor], rate: float | Tensor) -> None:
-        names = [name for name in self.weights if name in gradients]
-        steps, means, squares = ([local(self.moments[name][index]) for name in names] for index in range(3))
-        adamw(
-            [local(self.weights[name]) for name in names], [local(gradients[name]) for name in names],
-            means, squares, [], steps, fused=True, amsgrad=False, maximize=False, eps=1e-8,
-            beta1=self.betas[0], beta2=self.betas[1], lr=rate, weight_decay=self.weight_decay,
-        )  # fmt: skip
+def _create(cls: Any, groups: list[dict[str, Any]], settings: Optimizer, options: dict[str, Any]) -> Any:
+    """Of the recipe's settings, the class gets those that it has arguments for."""
+    device = groups[0]["params"][0].device
+    offered = {"betas": settings.betas, "momentum": settings.momentum, "weight_decay": settings.weight_decay}
+    offered |= {"fused": True} if cls is torch.optim.AdamW else {}
+    offered |= {"capturable": True} if device.type == "cuda" else {}
+    taken = {name: value for name, value in offered.items() if name in signature(cls).parameters}
+    optimizer = cls(groups, lr=settings.learning_rate, **taken | options)
+    if taken.get("capturable"):  # a CUDA graph replays with the same arguments, so the rate is a tensor to overwrite
+        for group in optimizer.param_groups:
+            group["lr"] = torch.zeros((), device=device)
+    return optimizer
 
-    def tensors(self) -> dict[str, Tensor]:
-        return {f"{key}/{name}": t for name, own in self.moments.items() for key, t in zip(_KEYS, own, strict=True)}
+
+def check_optimizer(settings: Optimizer, where: str) -> None:
+    """Before any run starts."""
+    try:
+        _create(optimizer_class(settings, where), [{"params": [torch.zeros(2, 2)]}], settings, settings.part.options)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{where}: {error}. Check `optimizer_options` against the class's arguments.") from None
+
+
+def _groups(weights: list[Tensor], **settings: Any) -> list[dict[str, Any]]:
+    """One call cannot step both sharded and whole weights."""
+    kinds = ([weight for weight in weights if is_shard(weight) == sharded] for sharded in (False, True))
+    return [{"params": each, **settings} for each in kinds if each]
 
 
 class Optimizers:
-    """Vectors are not decayed, and a weight without a gradient is left alone."""
+    """The inner matrices are those between the embedding and the head. Vectors are not decayed."""
 
-    def __init__(self, module: nn.Module, settings: Optimizer, team: Team) -> None:
-        self.weights, self.team = dict(module.named_parameters()), team
+    def __init__(self, module: nn.Module, settings: Optimizer, processes: ProcessGroup) -> None:
+        self.weights, self.processes = list(module.parameters()), processes
         linear = {f"{name}.weight" for name, each in module.named_modules() if isinstance(each, nn.Linear)}
-        inner = {name: w for name, w in self.weights.items() if name in linear and name != "model.head.weight"}
-        tables = {name: w for name, w in self.weights.items() if name not in inner and w.ndim > 1}
-        vectors = {name: w for name, w in self.weights.items() if w.ndim <= 1}
-        betas, decay, factor = settings.betas, settings.weight_decay, settings.embedding_rate_factor
-        self.groups: list[tuple[AdamW | Muon, float]] = [
-            (Muon(inner, settings.momentum, decay) if settings.name == "muon" else AdamW(inner, betas, decay), 1.0),
-            (AdamW(tables, betas, decay), factor),
-            (AdamW(vectors, betas, 0.0), factor),
-        ]
-        device = next(module.parameters()).device
-        # A CUDA graph replays with the same arguments, so there the rate is a tensor that is overwritten.
-        self._rate: float | Tensor = torch.zeros((), device=device) if device.type == "cuda" else 0.0
+        inner, tables, vectors = list[Tensor](), list[Tensor](), list[Tensor]()
+        for name, weight in module.named_parameters():
+            is_inner = name in linear and name != "model.head.weight"
+            (inner if is_inner else tables if weight.ndim > 1 else vectors).append(weight)
+        factor = settings.embedding_rate_factor
+        matrices = _groups(inner, factor=1.0)
+        others = _groups(tables, factor=factor) + _groups(vectors, factor=factor, weight_decay=0.0)
+        cls, options = optimizer_class(settings), settings.part.options
+        if getattr(cls, "matrices_only", False):
+            self.each = [_create(cls, matrices, settings, options), _create(torch.optim.AdamW, others, settings, {})]
+        else:
+            self.each = [_create(cls, matrices + others, settings, options)]
 
-    def set_rate(self, learning_rate: float) -> None:
-        self._rate = self._rate.fill_(learning_rate) if isinstance(self._rate, Tensor) else learning_rate
+    @property
+    def is_capturable(self) -> bool:
+        """In a CUDA graph."""
+        return all(isinstance(group["lr"], Tensor) for optimizer in self.each for group in optimizer.param_groups)
+
+    def set_learning_rate(self, learning_rate: float) -> None:
+        for group in (group for optimizer in self.each for group in optimizer.param_groups):
+            value = learning_rate * group["factor"]
+            group["lr"] = group["lr"].fill_(value) if isinstance(group["lr"], Tensor) else value
 
     @torch.no_grad()
     def step(self) -> None:
-        gradients = {name: weight.grad for name, weight in self.weights.items() if weight.grad is not None}
-        norm = self.team.gradient_norm(list(gradients.values()))
-        torch._foreach_mul_(list(map(local, gradients.values())), (MAX_GRADIENT_NORM / (norm + 1e-6)).clamp(max=1))
-        for group, factor in self.groups:
-            group.step(gradients, self._rate * factor)
-        for weight in self.weights.values():
+        gradients = [weight.grad for weight in self.weights if weight.grad is not None]
+        norm = self.processes.gradient_norm(gradients)
+        torch._foreach_mul_(list(map(local, gradients)), (MAX_GRADIENT_NORM / (norm + 1e-6)).clamp(max=1))
+        for optimizer in self.each:
+            optimizer.step()
+        for weight in self.weights:
             weight.grad = None
-
-    def tensors(self) -> Mapping[str, Tensor]:
-        """The weights and moments themselves, by their names in a checkpoint."""
-        moments = {name: tensor for group, _ in self.groups for name, tensor in group.tensors().items()}
-        return {f"weight/{name}": weight for name, weight in self.weights.items()} | moments

@@ -5,9 +5,9 @@ import subprocess
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 from bytelab import __version__
+from bytelab.config.records import Provenance
 
 _LIBRARIES = ("torch", "numpy", "numba", "sentencepiece", "tokenizers")
 
@@ -28,7 +28,7 @@ def _commit() -> str | None:
 
 
 @cache
-def provenance(device: str) -> dict[str, Any]:
+def provenance(device: str) -> Provenance:
     versions = {"bytelab": __version__, "python": platform.python_version()}
     for library in _LIBRARIES:
         for found in metadata.distributions(name=library):  # a GPU node may have torch alone

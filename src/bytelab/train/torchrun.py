@@ -1,4 +1,4 @@
-"""Starts a run's processes through torchrun, and is what each of them runs."""
+"""Starts a run in this process, or its several processes through torchrun. This file is what each of those runs."""
 
 import ctypes
 import logging
@@ -9,12 +9,14 @@ import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from bytelab.config.identity import dump, restore
+from bytelab.config.records import RunRecord
 from bytelab.config.specs import RunSpec
 from bytelab.errors import UserError
 from bytelab.files import read_json, write_json
-from bytelab.store import Record, Store
+from bytelab.store import Store, Workplace
 
 _RESULT = "result.json"
 
@@ -46,44 +48,50 @@ def _die_with_parent() -> None:
         ctypes.CDLL(None).prctl(1, signal.SIGTERM)  # PR_SET_PDEATHSIG
 
 
-def train_with_torchrun(spec: RunSpec, store: Store, folder: Path, device: str, checkpoint_seconds: float) -> Record:
-    job, log = store.scratch(spec) / "job.json", logging.getLogger(__name__)
-    details = {"store": str(store.root), "folder": str(folder), "device": device, "seconds": checkpoint_seconds}
-    write_json(job, {"id": spec.id, "specs": dump([spec]), **details})
+def train(spec: RunSpec, place: Workplace) -> RunRecord:
+    if spec.placement.gpus == 1:
+        from bytelab.train.run import train_run
+
+        return train_run(spec, place)
+    job, log = place.store.scratch(spec) / "job.json", logging.getLogger(__name__)
+    paths = {"store": str(place.store.root), "folder": str(place.folder), "curves": place.curves and str(place.curves)}
+    write_json(job, {"id": spec.id, "specs": dump([spec]), "place": vars(place) | paths})
     with subprocess.Popen(
         command(spec, job), stderr=subprocess.PIPE, text=True, errors="replace", preexec_fn=_die_with_parent
-    ) as team:
-        before = signal.signal(signal.SIGTERM, lambda *_: team.terminate())
+    ) as workers:
+        before = signal.signal(signal.SIGTERM, lambda *_: workers.terminate())
         try:
-            for line in team.stderr or ():
+            for line in workers.stderr or ():
                 log.info("%s", line.rstrip())
         finally:
             signal.signal(signal.SIGTERM, before)
-    if team.returncode:
-        raise OSError(f"torchrun exited with {team.returncode}; the log has what its processes said.")
-    record = read_json(folder / _RESULT)
-    (folder / _RESULT).unlink()
+    if workers.returncode:
+        raise OSError(f"torchrun exited with {workers.returncode}; the log has what its processes said.")
+    record = read_json(place.folder / _RESULT)
+    (place.folder / _RESULT).unlink()
     return record
 
 
-def _work(job: Record) -> None:
+def _work(job: dict[str, Any]) -> None:
     import torch
     import torch.distributed as distributed
 
     from bytelab.train.run import train_run
 
-    on_gpu = job["device"] == "cuda"
+    paths = {name: Path(path) for name in ("store", "folder", "curves") if (path := job["place"][name])}
+    place = Workplace(**job["place"] | paths | {"store": Store(paths["store"])})
+    on_gpu = place.device == "cuda"
     if on_gpu:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     # The others wait while the first process writes a checkpoint.
     distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=timedelta(hours=1))
-    is_first, folder, spec = distributed.get_rank() == 0, Path(job["folder"]), restore(job["specs"])[job["id"]]
+    is_first, spec = distributed.get_rank() == 0, restore(job["specs"])[job["id"]]
     assert isinstance(spec, RunSpec)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("bytelab").setLevel(logging.INFO if is_first else logging.ERROR)
-    record = train_run(spec, Store(Path(job["store"])), folder, job["device"], job["seconds"])
+    record = train_run(spec, place)
     if is_first:
-        write_json(folder / _RESULT, record)
+        write_json(place.folder / _RESULT, record)
     distributed.barrier()
     distributed.destroy_process_group()
 

@@ -5,22 +5,26 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from bytelab.config.records import CurvePoint
 from bytelab.config.specs import RunSpec
-from bytelab.model.counts import PASSES, Shape, last_step
-from bytelab.train.data import Lanes, Source
+from bytelab.families.family import family_of, row_flops
+from bytelab.model.counts import PASSES
+from bytelab.train.data import Source, TrainingOrder
 from bytelab.train.device import Device
 from bytelab.train.evaluation import Losses, evaluate
 from bytelab.train.graphs import Replayed
 from bytelab.train.learner import Active, Learner, bytes_per_position
 from bytelab.train.optimizer import Optimizers
+from bytelab.train.process_group import ProcessGroup
 from bytelab.train.schedule import learning_rate
-from bytelab.train.team import Team
+from bytelab.train.shape import Shape, last_step
+from bytelab.train.state import gather_state, load_state
 
 CURVE_SHARE = 8  # a point of the curve scores an eighth of eval_bytes
 
@@ -35,18 +39,23 @@ class Progress:
     flops: float = 0.0
     seconds: float = 0.0
     diverged: bool = False
-    curve: list[dict[str, Any]] = field(default_factory=list)
+    curve: list[CurvePoint] = field(default_factory=list)
 
 
 class Trainer:
     def __init__(self, spec: RunSpec, shape: Shape, train: Source, tune: Source, device: Device) -> None:
         self.spec, self.shape, self.tune, self.device = spec, shape, tune, device
-        self.lanes = Lanes(train, spec.batch_rows, spec.seed)
-        self.learner, self.team, self.progress = Learner(spec, shape.slots), Team(spec.placement.sharded), Progress()
+        self.order = TrainingOrder(train, spec.batch_rows, spec.seed)
+        self.learner, self.progress = Learner(spec, shape.slots, train.spellings), Progress()
+        self.processes = ProcessGroup(spec.placement.sharded)
         self.loss = torch.zeros((), device=device.name)
-        self._spread = self.team.spread(self.learner, device.name)
-        self.optimizer = Optimizers(self.learner, spec.optimizer, self.team)
-        self._loss_of = device.compiled(self._spread) if spec.placement.compiled else self._spread
+        self._spread = self.processes.spread(self.learner, device.name)
+        self.optimizer = Optimizers(self.learner, spec.optimizer, self.processes)
+        self._is_dynamic = bool(family_of(spec.model).bytes_per_patch)  # its shapes change, so it is not compiled
+        self._is_compiled = spec.placement.compiled and not self._is_dynamic
+        self._loss_of = device.compiled(self._spread) if self._is_compiled else self._spread
+        self._patches: list[Tensor] = []
+        self._row_flops = cache(lambda patches: row_flops(spec.model, shape.positions, patches).total)
         self._phase: tuple[Active, Callable[[dict[str, Tensor]], None]] | None = None
         self._ends = {
             each: last_step(spec.interventions[each.number].until, shape.steps) for each in self.learner.attached
@@ -56,30 +65,44 @@ class Trainer:
         return tuple(each for each, end in self._ends.items() if step < end)
 
     def step_flops(self, active: Active) -> float:
+        """For a model that chooses its own patches, those of the step just taken."""
+        own = self.shape.flops.total
+        if self._patches:
+            counts = torch.cat(self._patches).tolist()
+            own = float(self.processes.total(sum(map(self._row_flops, counts)))) / self.spec.batch_rows
         added = PASSES * self.shape.positions * sum(each.hooks.flops(each.sizes) for each in active)
-        return self.spec.batch_rows * (self.shape.flops.total + added)
+        return self.spec.batch_rows * (own + added)
+
+    @property
+    def clock(self) -> int:
+        """How far the run is, in planned steps. Where a step's cost is not known in advance, it goes by the FLOPs."""
+        if not (self._is_dynamic and self.spec.budget_flops):
+            return self.progress.step
+        return min(self.shape.steps, round(self.shape.steps * self.progress.flops / self.spec.budget_flops))
 
     def update(self, tensors: dict[str, Tensor], active: Active) -> None:
         """One step. Nothing here waits for the device."""
         spec, step = self.spec, self.progress.step
         # For interventions that draw random numbers. A seed per step leaves no state to save.
-        self.device.seed(hash((spec.seed, step, self.team.rank)) % 2**32)
-        self.optimizer.set_rate(learning_rate(spec.optimizer, step, self.shape.steps))
+        self.device.seed(hash((spec.seed, step, self.processes.rank)) % 2**32)
+        self.optimizer.set_learning_rate(learning_rate(spec.optimizer, self.clock, self.shape.steps))
         if self._phase is None or self._phase[0] != active:
             descend = partial(self._descend, active)
-            replays = self.device.is_gpu and spec.placement.compiled and self.team.size == 1
+            replays = self.optimizer.is_capturable and self._is_compiled and self.processes.size == 1
             self._phase = active, Replayed(descend) if replays else descend
         self._phase[1](tensors)
 
     def _descend(self, active: Active, tensors: dict[str, Tensor]) -> None:
         rows = len(tensors["inputs"])
-        size = self.spec.placement.micro_rows or rows
+        size, self._patches = self.spec.placement.micro_rows or rows, []
         for first in range(0, rows, size):
             part = {name: values[first : first + size] for name, values in tensors.items()}
-            with self.team.accumulating(self._spread) if first + size < rows else nullcontext():
+            with self.processes.accumulating(self._spread) if first + size < rows else nullcontext():
                 with self.device.autocast():
                     loss = self._loss_of(part, active)
                 self.loss.copy_(loss.detach())
+                if self.learner.patches_per_row is not None:
+                    self._patches.append(self.learner.patches_per_row)
                 (loss if size >= rows else loss * len(part["inputs"]) / rows).backward()
         self.optimizer.step()
 
@@ -87,37 +110,34 @@ class Trainer:
         """Train to the end, or until the loss is not finite. After each step the state can be saved."""
         progress, total = self.progress, self.shape.steps
         points = {round(total * point / self.spec.curve_points) for point in range(1, self.spec.curve_points + 1)}
-        while progress.step < total and not progress.diverged:
-            active = self.active(progress.step)
-            length, flops = self.shape.positions * bytes_per_position(active), self.step_flops(active)
+        while self.clock < total and not progress.diverged:
+            active = self.active(self.clock)
+            length = self.shape.positions * bytes_per_position(active)
             phase_end = min([total, *(self._ends[each] for each in active)])
             count = min(
-                phase_end - progress.step, max(1, self.device.resident_positions // (length * self.spec.batch_rows))
+                phase_end - self.clock, max(1, self.device.resident_positions // (length * self.spec.batch_rows))
             )
-            clock = time.perf_counter()
-            arrays, step_bytes = self.lanes.read(progress.cursor, count, length, self.team.rows(self.spec.batch_rows))
-            step_bytes = self.team.total(step_bytes)
+            started = time.perf_counter()
+            rows = self.processes.rows(self.spec.batch_rows)
+            arrays, step_bytes = self.order.read(progress.cursor, count, length, rows)
+            step_bytes = self.processes.total(step_bytes)
             resident = self.device.tensors(arrays)
             for index in range(count):
+                before = self.clock
                 self.update({name: values[index] for name, values in resident.items()}, active)
                 progress.step += 1
                 progress.cursor += length
                 progress.bytes += int(step_bytes[index])
-                progress.flops += flops
-                if progress.step in points:
-                    progress.diverged = not math.isfinite(self.team.total(self.loss.item()))
-                progress.seconds += time.perf_counter() - clock
-                if progress.step in points and not progress.diverged:
-                    self._add_point(active if progress.step < total else self.final_active)
+                progress.flops += self.step_flops(active)
+                if at_a_point := not points.isdisjoint(range(before + 1, self.clock + 1)):
+                    progress.diverged = not math.isfinite(self.processes.total(self.loss.item()))
+                progress.seconds += time.perf_counter() - started
+                if at_a_point and not progress.diverged:
+                    self._add_point(active if self.clock < total else self.learner.lasting)
                 yield
-                if progress.diverged:
-                    return
-                clock = time.perf_counter()
-
-    @property
-    def final_active(self) -> Active:
-        """A bias is never on in the final evaluation, however late it ends."""
-        return tuple(each for each in self.learner.attached if self.spec.interventions[each.number].until >= 1)
+                if progress.diverged or self.clock >= phase_end:
+                    break
+                started = time.perf_counter()
 
     def evaluate(self, source: Source, size_bytes: int, active: Active) -> Losses:
         spec = self.spec
@@ -129,14 +149,21 @@ class Trainer:
         losses = self.evaluate(self.tune, max(1, self.spec.eval_bytes // CURVE_SHARE), active)
         progress.diverged = not math.isfinite(losses.raw_bpb + (losses.bpb or 0))
         if not progress.diverged:
-            counters = {"step": progress.step, "bytes": progress.bytes, "flops": progress.flops}
-            progress.curve.append(
-                {**counters, "seconds": round(progress.seconds, 3), "raw_bpb": losses.raw_bpb, "bpb": losses.bpb}
+            point = CurvePoint(
+                step=progress.step,
+                bytes=progress.bytes,
+                flops=progress.flops,
+                seconds=round(progress.seconds, 3),
+                raw_bpb=losses.raw_bpb,
+                bpb=losses.bpb,
             )
+            progress.curve.append(point)
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        return self.team.gathered(self.optimizer.tensors()), asdict(self.progress)
+        tensors, numbers = gather_state(self.learner, self.optimizer)
+        return tensors, asdict(self.progress) | ({"optimizer": numbers} if numbers else {})
 
     def restore(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
-        self.team.fill(self.optimizer.tensors(), tensors)
+        progress = dict(progress)
+        load_state(self.learner, self.optimizer, tensors | progress.pop("optimizer", {}))
         self.progress = Progress(**progress)

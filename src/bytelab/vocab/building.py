@@ -1,12 +1,12 @@
 """Runs a builder, built-in or a user's, and stores what it made."""
 
 from collections.abc import Iterable
-from importlib import import_module
-from pathlib import Path
-from typing import Any
+from inspect import signature
+from typing import Any, cast
 
-from bytelab.config.parts import builder_part
+from bytelab.config.parts import BUILDERS, builder_part, declared, require_size
 from bytelab.config.plugins import load_function
+from bytelab.config.records import VocabularyRecord
 from bytelab.config.specs import LocalFile, Part, VocabularySpec
 from bytelab.corpus.text import Text, load_text
 from bytelab.errors import UserError
@@ -14,8 +14,8 @@ from bytelab.files import write_json
 from bytelab.segment.export import save_vocabulary
 from bytelab.segment.formats import load_vocabulary
 from bytelab.segment.storing import CHUNK_BYTES, stored_bits
-from bytelab.segment.vocabulary import BYTES, Vocabulary
-from bytelab.store import Record, Store
+from bytelab.segment.vocabulary import Vocabulary
+from bytelab.store import Store, Workplace
 from bytelab.vocab.training_text import Built, TooLarge, TrainingText
 
 
@@ -30,14 +30,16 @@ def _run_plugin(source: LocalFile, text: TrainingText, size: int) -> Built:
     return Built(vocabulary)
 
 
-def run_builder(builder: Part, text: TrainingText, size: int, **options: Any) -> Built:
-    if size < len(BYTES):
-        raise UserError(f"The size counts the 256 bytes, so {size} is too small. Ask for 256 or more.")
+def run_builder(builder: Part, text: TrainingText, size: int, **offers: Any) -> Built:
+    """Of the `offers`, such as `threads`, a builder gets those that it takes."""
+    require_size(builder, size)
     if builder.source:
         built = _run_plugin(builder.source, text, size)
     else:
-        built = import_module(f"bytelab.vocab.{builder.name}").build(text, size, **builder.options, **options)
-    if len(built.vocabulary) < size and builder.name != "characters":
+        build = BUILDERS.module(builder).build
+        taken = {name: value for name, value in offers.items() if name in signature(build).parameters}
+        built = build(text, size, **builder.options, **taken)
+    if len(built.vocabulary) < size and not declared(builder, "MAY_FALL_SHORT"):
         raise TooLarge(size, len(built.vocabulary))
     return built
 
@@ -55,7 +57,8 @@ def training_text(spec: VocabularySpec, store: Store) -> TrainingText:
     return TrainingText(lambda: (chunk for _, chunk in sample.chunks(CHUNK_BYTES)), surprisals)
 
 
-def store_vocabulary(spec: VocabularySpec, store: Store, folder: Path) -> Record:
+def store_vocabulary(spec: VocabularySpec, place: Workplace) -> VocabularyRecord:
+    store, folder = place.store, place.folder
     if spec.published:
         source = store.file(spec.published)
         path = folder / f"published{source.suffix}"
@@ -67,4 +70,5 @@ def store_vocabulary(spec: VocabularySpec, store: Store, folder: Path) -> Record
         save_vocabulary(built.vocabulary, path)
     if built.certificate:
         write_json(folder / "certificate.json", built.certificate)
-    return {"file": path.name, "size": len(built.vocabulary), "method": built.vocabulary.method, **built.facts}
+    record = VocabularyRecord(file=path.name, size=len(built.vocabulary), method=built.vocabulary.method)
+    return cast(VocabularyRecord, {**record, **built.facts})

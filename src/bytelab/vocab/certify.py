@@ -10,8 +10,8 @@ from bytelab.errors import UserError
 from bytelab.segment.encoder import Encoder, pretokens_of
 from bytelab.segment.vocabulary import Vocabulary
 from bytelab.segment.words import count_words
+from bytelab.vocab.builders.optimal import Limits, Search
 from bytelab.vocab.certificate import certificate_of, checked_facts
-from bytelab.vocab.optimal import Limits, Search
 
 
 def certify(batches: Iterable[Text], vocabulary: Vocabulary, limits: Limits) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -52,14 +52,14 @@ def _copy(source: ndarray, target: ndarray) -> None:
 
 
 @in_place
-def rotate(x: ndarray, turn: ndarray, sign: float, out: ndarray) -> None:
-    """turn [a divisor of positions, head_width] holds cosines and sines; a sign of -1 turns back."""
+def rotate(x: ndarray, rotary: ndarray, sign: float, out: ndarray) -> None:
+    """rotary [a divisor of positions, head_width] holds cosines and sines; a sign of -1 rotates back."""
     for at in range(len(x)):
-        angle = at % len(turn)
+        angle = at % len(rotary)
         for head in range(x.shape[1]):
-            for pair in range(turn.shape[1] // 2):
+            for pair in range(rotary.shape[1] // 2):
                 a, b = x[at, head, 2 * pair], x[at, head, 2 * pair + 1]
-                cos, sin = turn[angle, 2 * pair], float32(sign) * turn[angle, 2 * pair + 1]
+                cos, sin = rotary[angle, 2 * pair], float32(sign) * rotary[angle, 2 * pair + 1]
                 out[at, head, 2 * pair], out[at, head, 2 * pair + 1] = a * cos - b * sin, a * sin + b * cos
 
 

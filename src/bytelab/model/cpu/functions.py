@@ -113,25 +113,25 @@ class CrossEntropy(Function):
 
 class SelfAttention(Function):
     @staticmethod
-    def forward(context: Any, query_key: Tensor, value: Tensor, turn: Tensor, first: Tensor) -> Tensor:
-        positions, head_width = value.shape[0], 2 * turn.shape[-2]
+    def forward(context: Any, query_key: Tensor, value: Tensor, rotary: Tensor, first: Tensor) -> Tensor:
+        positions, head_width = value.shape[0], 2 * rotary.shape[-2]
         values = _in_whole_lanes(_array(value, positions, -1, head_width))
         _, heads, padded_width = values.shape
-        turned, out = np.zeros((positions, 2 * heads, padded_width), float32), np.empty_like(values)
-        context.turn = _array(turn, -1, head_width)
-        attention.rotate(_array(query_key, positions, -1, head_width), context.turn, 1, turned)
-        context.kept = turned, values, first.numpy(), head_width**-0.5, np.empty((heads, positions + LANES), float32)
+        rotated, out = np.zeros((positions, 2 * heads, padded_width), float32), np.empty_like(values)
+        context.rotary = _array(rotary, -1, head_width)
+        attention.rotate(_array(query_key, positions, -1, head_width), context.rotary, 1, rotated)
+        context.kept = rotated, values, first.numpy(), head_width**-0.5, np.empty((heads, positions + LANES), float32)
         attention.attend(*context.kept, out)
         return _unpadded(out, head_width)
 
     @staticmethod
     def backward(context: Any, d_out: Tensor) -> Gradients:
-        (positions, width), head_width = d_out.shape, context.turn.shape[1]
+        (positions, width), head_width = d_out.shape, context.rotary.shape[1]
         incoming = _in_whole_lanes(_array(d_out, positions, -1, head_width))
-        d_turned, d_values = (np.zeros(each.shape, float32) for each in context.kept[:2])
-        attention.attend_backward(incoming, *context.kept, d_turned, d_values)
+        d_rotated, d_values = (np.zeros(each.shape, float32) for each in context.kept[:2])
+        attention.attend_backward(incoming, *context.kept, d_rotated, d_values)
         d_query_key, target = _output((positions, 2 * width), positions, -1, head_width)
-        attention.rotate(d_turned, context.turn, -1, target)
+        attention.rotate(d_rotated, context.rotary, -1, target)
         return d_query_key, _unpadded(d_values, head_width), None, None
 
 
@@ -159,7 +159,7 @@ def pieces_over_bytes(query: Tensor, key: Tensor, value: Tensor, owner: Tensor, 
     return CrossAttention.apply(query, key, value, first, stop, heads)
 
 
-def bytes_over_pieces(query: Tensor, key: Tensor, value: Tensor, seen: Tensor, heads: int) -> Tensor:
+def bytes_over_pieces(query: Tensor, key: Tensor, value: Tensor, latest: Tensor, heads: int) -> Tensor:
     slots, pieces, _ = key.shape
-    first = seen.numpy() * pieces
+    first = latest.numpy() * pieces
     return CrossAttention.apply(query, key, value, first, np.minimum(first + pieces, slots * pieces), heads)

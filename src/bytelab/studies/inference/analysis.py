@@ -1,13 +1,15 @@
 """The suite's scores, the paper's table, and whether the scores predict a model's loss."""
 
-import numpy as np
 import pandas as pd
 
-from bytelab.config.schema import Config, Inference
+from bytelab.config.records import ScoreRecord
+from bytelab.config.schema import Config
 from bytelab.stats.effects import slope_over_groups
-from bytelab.studies.findings import Findings, Result, built, rounded, runs_table
+from bytelab.studies.findings import Findings, Result, built, rounded, runs_table, training_bytes
 from bytelab.studies.held_out import HeldOut
 from bytelab.studies.inference.claims import paper_claims, renyi_claim
+from bytelab.studies.inference.settings import Settings
+from bytelab.studies.labels import Role
 
 PAPER_SCALE = "English, MiniPile, seven morphological resources"
 HEADLINE = (
@@ -30,18 +32,24 @@ _HOW_TO_GET = {
 
 def _scores(results: list[Result]) -> pd.DataFrame:
     rows = [
-        {**labels, "size": record["size"], "method": labels["method"] or record["method"], "score": name, **value}
-        for labels, record in built(results, "score")
+        {
+            **labels.columns(),
+            "size": record["size"],
+            "method": labels.method or record["method"],
+            "score": name,
+            **value,
+        }
+        for labels, record in built(results, Role.SCORE, ScoreRecord)
         for name, value in record["scores"].items()
     ]
-    columns = [*_KEYS, "language", "own", "published", "score", "estimate", "low", "high"]
+    columns = [*_KEYS, "language", "own", "published", "learned_from", "score", "estimate", "low", "high"]
     table = pd.DataFrame(rows, columns=columns).astype({"estimate": float, "low": float, "high": float})
     table["score"] = table.score.astype(str)
     return table.drop_duplicates([*_KEYS, "score"])
 
 
 def _wide(scores: pd.DataFrame) -> pd.DataFrame:
-    keys = scores[[*_KEYS, "own"]].drop_duplicates()
+    keys = scores[[*_KEYS, "own", "learned_from"]].drop_duplicates()
     wide = scores.pivot(index=_KEYS, columns="score", values="estimate")
     return keys.join(wide[[name for name in HEADLINE if name in wide]], on=_KEYS)
 
@@ -62,17 +70,15 @@ def _prediction(results: list[Result], scores: pd.DataFrame) -> tuple[pd.DataFra
 
 
 def analyse(results: list[Result], config: Config) -> Findings:
-    settings: Inference | None = config.studies.inference
-    assert settings
+    settings: Settings = config.studies.inference
     home, size, scores = settings.corpora[0], max(settings.sizes), _scores(results)
-    sizes = {labels["corpus"]: record["splits"]["train"]["bytes"] for labels, record in built(results, "corpus")}
-    text = rounded(min(sizes.get(home, np.nan), settings.sample_bytes))
+    text = rounded(min(training_bytes(results, home), settings.sample_bytes))
     held_out = HeldOut.of(results, home)
     findings = Findings(f"{home}, {size:,} tokens learned from {text}B, {held_out}", PAPER_SCALE)
     records = {
-        (record["size"], labels["builder"], labels["method"]): record
-        for labels, record in built(results, "score")
-        if labels["corpus"] == home and not labels["published"]
+        (record["size"], str(labels.builder), str(labels.method)): record
+        for labels, record in built(results, Role.SCORE, ScoreRecord)
+        if labels.corpus == home and not labels.published
     }
     points, lines = _prediction(results, scores)
     modelled = HeldOut.of(results, (settings.models and settings.models.corpus) or home, config.training.eval_bytes)
@@ -80,7 +86,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
         *paper_claims(records, settings.sizes, held_out),
         renyi_claim(lines, runs_table(results), modelled),
     ]
-    languages = dict.fromkeys(config.corpora[name].language for name in settings.corpora)
+    languages = dict.fromkeys(map(config.language_of, settings.corpora))
     for key, how in _HOW_TO_GET.items():
         what = "Morphology" if key == "morphology" else "Cognition"
         measured = set(scores[scores.score.str.startswith(what.lower())].language)

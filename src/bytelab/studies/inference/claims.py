@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bytelab.config.records import ScoreRecord
 from bytelab.stats.claims import OPEN, Claim, Estimate, not_measured, within
 from bytelab.stats.effects import MIN_GROUPS
-from bytelab.store import Record
 from bytelab.studies.findings import along
 from bytelab.studies.held_out import HeldOut
 
@@ -16,7 +17,7 @@ F1_MARGIN = 0.01
 RATE_MARGIN = 0.01
 MIN_WORDS = 100  # that pass the paper's filter
 Tokenizer = tuple[str, str]  # a builder and a method
-Scores = Mapping[tuple[int, str, str], Record]  # by size, builder and method
+Scores = Mapping[tuple[int, str, str], ScoreRecord]  # by size, builder and method
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Contrast:
     rivals: tuple[Tokenizer, ...]
     low: float
 
-    def records(self, scores: Scores, size: int) -> dict[Tokenizer, Record]:
+    def records(self, scores: Scores, size: int) -> dict[Tokenizer, Any]:
         return {each: scores.get((size, *each), {}) for each in (self.ours, *self.rivals)}
 
     def estimate(self, scores: Scores, size: int) -> Estimate:
@@ -63,7 +64,7 @@ CONTRASTS = (
 )  # fmt: skip
 
 
-def _shortfall(contrast: Contrast, records: dict[Tokenizer, Record], held_out: HeldOut) -> str:
+def _shortfall(contrast: Contrast, records: dict[Tokenizer, Any], held_out: HeldOut) -> str:
     if lacking := [" under ".join(each) for each, record in records.items() if not record]:
         return f"there is no score for {', '.join(lacking)}"
     if contrast.score == "bytes_per_token":

@@ -6,7 +6,6 @@ from matplotlib.figure import Figure
 
 from bytelab.plot.style import GREY, Plot, builder_colours, legend, log_axis, marker, panels
 
-TITLE = "Inference: ways to split text with a vocabulary"
 _NAMES = {
     "morphology_f1": "morphology F1, paper's words",
     "morphology_f1_all_words": "morphology F1, all words",

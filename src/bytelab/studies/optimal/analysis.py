@@ -1,14 +1,19 @@
 """The three open questions: does the optimum keep its lead, does it overfit, and does it train a better model?"""
 
+from typing import Any, cast
+
 import numpy as np
 import pandas as pd
 
-from bytelab.config.schema import Config, Optimal
+from bytelab.config.records import CompressionRecord, VocabularyRecord
+from bytelab.config.schema import Config
 from bytelab.intrinsic.resampling import ratio, weights, widened
 from bytelab.stats.claims import Estimate
-from bytelab.studies.findings import Findings, Result, built, rounded, runs_table
+from bytelab.studies.findings import Findings, Result, built, rounded, runs_table, training_bytes
 from bytelab.studies.held_out import HeldOut, compare
+from bytelab.studies.labels import Role
 from bytelab.studies.optimal.claims import compression_claims, model_claim
+from bytelab.studies.optimal.settings import Settings
 
 PAPER_SCALE = "512 tokens proved optimal for one novel (Nichol 2026)"
 _TEXTS = {
@@ -20,8 +25,11 @@ _TEXTS = {
 
 
 def _excess(results: list[Result], bounds: pd.DataFrame) -> pd.DataFrame:
-    columns = ["builder", "size", "tokens", "own_tokens", "whole_word_share", "surprisal_variance"]
-    table = pd.DataFrame([labels | record for labels, record in built(results, "compression")], columns=columns)
+    columns = ["builder", "size", "learned_from", "tokens", "own_tokens", "whole_word_share", "surprisal_variance"]
+    table = pd.DataFrame(
+        [labels.columns() | dict(record) for labels, record in built(results, Role.COMPRESSION, CompressionRecord)],
+        columns=columns,
+    )
     table = table.merge(bounds[["size", "lower_bound"]], on="size")
     return table.assign(
         excess=table.tokens / table.lower_bound - 1, own_excess=table.own_tokens / table.lower_bound - 1
@@ -30,7 +38,10 @@ def _excess(results: list[Result], bounds: pd.DataFrame) -> pd.DataFrame:
 
 def _generalization(results: list[Result]) -> pd.DataFrame:
     """Each builder's tokens relative to BPE's, both split by least-tokens, paired over groups of source documents."""
-    records = {(labels["size"], labels["builder"]): record for labels, record in built(results, "compression")}
+    records = {
+        (labels.size, labels.builder): cast(Any, record)
+        for labels, record in built(results, Role.COMPRESSION, CompressionRecord)
+    }
     rows = []
     for (size, builder), record in records.items():
         if builder == "bpe" or not (bpe := records.get((size, "bpe"))):
@@ -46,13 +57,11 @@ def _generalization(results: list[Result]) -> pd.DataFrame:
 
 
 def analyse(results: list[Result], config: Config) -> Findings:
-    settings: Optimal | None = config.studies.optimal
-    assert settings
+    settings: Settings = config.studies.optimal
     columns = ["size", "tokens", "lower_bound", "gap", "proved_optimal", "max_token_bytes"]
-    bounds = pd.DataFrame([record for _, record in built(results, "bound")], columns=columns)
+    bounds = pd.DataFrame([record for _, record in built(results, Role.BOUND, VocabularyRecord)], columns=columns)
     excess, generalization = _excess(results, bounds), _generalization(results)
-    sizes = {labels["corpus"]: record["splits"]["train"]["bytes"] for labels, record in built(results, "corpus")}
-    text = rounded(min(sizes.get(settings.corpus, np.nan), settings.sample_bytes))
+    text = rounded(min(training_bytes(results, settings.corpus), settings.sample_bytes))
     held_out = HeldOut.of(results, settings.corpus)
     other = HeldOut.of(results, settings.other_domain) if settings.other_domain else None
     tokens = f"{min(settings.sizes):,} to {max(settings.sizes):,} tokens"
@@ -73,7 +82,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
         findings.notes.append("Another domain is not measured. Name a second corpus in `studies.optimal.other_domain`.")
     runs, scored = runs_table(results), HeldOut.of(results, settings.corpus, config.training.eval_bytes)
     effects = None
-    if len(models := runs[runs.role == "model"]):
+    if len(models := runs[runs.role == Role.MODEL]):
         effects = compare(models.assign(arm=models.builder), "bpe", "bpb", scored, config.margin)
         findings.tables["models"] = effects.rename_axis("builder").reset_index()
     findings.claims.append(model_claim(effects, config.margin))

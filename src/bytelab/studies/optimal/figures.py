@@ -6,7 +6,6 @@ from matplotlib.figure import Figure
 
 from bytelab.plot.style import INK, Plot, builder_colours, forest, legend, log_axis, panels
 
-TITLE = "Optimal: vocabularies with a proof"
 SIZE = "vocabulary size (tokens)"
 
 

@@ -1,17 +1,19 @@
 """Each builder at each size, measured against the optimal builder's bound; and a model for each at one size."""
 
+from dataclasses import replace
 from itertools import product
 
 from bytelab.config.parts import label
-from bytelab.config.schema import Optimal
 from bytelab.config.specs import CompressionSpec, OriginSpec
 from bytelab.errors import UserError
+from bytelab.studies.labels import Labels, Role
+from bytelab.studies.optimal.settings import Settings
 from bytelab.studies.planning import Entry, Planner, Round
 
 WHERE = "studies.optimal"
 
 
-def plan(settings: Optimal, planner: Planner) -> list[Round]:
+def plan(settings: Settings, planner: Planner) -> list[Round]:
     corpus = planner.corpus(settings.corpus, f"{WHERE}.corpus")
     other = planner.corpus(settings.other_domain, f"{WHERE}.other_domain") if settings.other_domain else None
     entropies = planner.entropies(corpus, settings.entropy_model) if "entropy" in settings.builders else None
@@ -21,16 +23,18 @@ def plan(settings: Optimal, planner: Planner) -> list[Round]:
         "optimal": {"rounds": settings.rounds, "gap": settings.gap},
         "entropy": {"entropies": entropies},
     }
-    entries = [Entry(entropies.run, {"role": "entropy model"})] if entropies else []
+    entries = [Entry(entropies.run, Labels(Role.ENTROPY_MODEL), "entropy-model")] if entropies else []
     entries += [planner.origins(name) for name in dict.fromkeys([settings.corpus, settings.other_domain]) if name]
     origins = tuple(OriginSpec(each) for each in (corpus, other) if each)
     for size, builder in product(settings.sizes, dict.fromkeys(["optimal", "bpe", *settings.builders])):
         own = {"sample_bytes": settings.sample_bytes, **options.get(builder, {})}
         vocabulary = planner.vocabulary(corpus, builder, size, f"{WHERE}.builders", **own)
-        labels = {"corpus": settings.corpus, "builder": label(builder), "size": size}
-        entries.append(Entry(CompressionSpec(vocabulary, other, entropies, origins), {"role": "compression", **labels}))
+        labels = Labels(Role.COMPRESSION, settings.corpus, builder=label(builder), size=size)
+        labels, point = replace(labels, learned_from=planner.learned_from(vocabulary)), f"{label(builder)}-{size}"
+        entries.append(Entry(CompressionSpec(vocabulary, other, entropies, origins), labels, point))
         if builder == "optimal":
-            entries.append(Entry(vocabulary, {"role": "bound", **labels}))
+            entries.append(Entry(vocabulary, replace(labels, role=Role.BOUND)))
         if settings.models and size == settings.models.size:
-            entries += planner.subword_runs(planner.subwords(corpus, vocabulary, None, WHERE), settings.models, labels)
+            tokens = planner.subwords(corpus, vocabulary, None, WHERE)
+            entries += planner.subword_runs(tokens, settings.models, labels, point)
     return [entries]

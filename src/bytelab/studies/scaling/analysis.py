@@ -4,13 +4,16 @@ import math
 
 import pandas as pd
 
-from bytelab.config.schema import Config, Scaling
+from bytelab.config.records import EntropyRecord, ParityRecord
+from bytelab.config.schema import Config
 from bytelab.stats.claims import Estimate
 from bytelab.stats.scaling import CONSTANTS, Fits, fit_scaling
 from bytelab.studies.findings import Findings, Result, built, runs_table, span
 from bytelab.studies.held_out import HeldOut
+from bytelab.studies.labels import Role
 from bytelab.studies.scaling.claims import Design, law_claims, parity_claims
 from bytelab.studies.scaling.plan import DOUBLED
+from bytelab.studies.scaling.settings import Settings
 
 PAPER_SCALE = "1,308 runs of 25M to 6.4B parameters, at 5e18 to 2e21 FLOPs"
 RATE_TOLERANCE = 0.02
@@ -38,7 +41,7 @@ def _optima(fits: Fits) -> pd.DataFrame:
 
 def _languages(results: list[Result], optima: pd.DataFrame, budget: float, home: str) -> pd.DataFrame:
     parities = {home: 1.0, home + DOUBLED: 2.0}
-    parities |= {labels["language"]: record["parity"] for labels, record in built(results, "parity")}
+    parities |= {str(labels.language): record["parity"] for labels, record in built(results, Role.PARITY, ParityRecord)}
     rows = optima[(optima.family == "latent") & (optima.flops == budget)]
     return rows.assign(parity=rows.language.map(parities))
 
@@ -76,11 +79,10 @@ def _accounts(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def analyse(results: list[Result], config: Config) -> Findings:
-    settings: Scaling | None = config.studies.scaling
-    assert settings
-    home = config.corpora[settings.corpus].language
+    settings: Settings = config.studies.scaling
+    home = config.language_of(settings.corpus)
     runs = runs_table(results)
-    runs = runs[(runs.role == "grid") & (runs.status == "done")]
+    runs = runs[(runs.role == Role.GRID) & (runs.status == "done")]
     held_out, is_plain = HeldOut.of(results, settings.corpus, config.training.eval_bytes), runs.family == "byte"
     if is_plain.all():
         nothing = Design(Fits(runs, pd.DataFrame(), [], [], []), home, pd.DataFrame(), [])
@@ -101,7 +103,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
         if unknown := list(languages[languages.parity.isna()].language):
             findings.notes.append(f"Parity is not measured for {', '.join(unknown)}: give `languages.parallel`.")
     bpe_rate = runs[runs.is_bpe.eq(True)].compression.max() if "is_bpe" in runs else math.nan
-    missing = sum(not result.record for result in results if result.labels["role"] == "grid")
+    missing = sum(not result.record for result in results if result.labels.role == Role.GRID)
     design = Design(fits, home, against_plain, [held_out.shortfall, f"{missing} runs are missing" if missing else ""])
     findings.claims = [*law_claims(design, bpe_rate), *parity_claims(design, languages if len(languages) else None)]
     findings.notes += fits.missing
@@ -124,8 +126,8 @@ def analyse(results: list[Result], config: Config) -> Findings:
         "held_out": pd.DataFrame({"family": law.family, **law.held_out} for law in fits.laws if law.held_out),
         "accounts": accounts,
         "entropy_models": pd.DataFrame(
-            labels | {name: record[name] for name in ("bpb", "training_flops", "scoring_flops")}
-            for labels, record in built(results, "entropies")
+            labels.columns() | {name: record.get(name) for name in ("bpb", "training_flops", "scoring_flops")}
+            for labels, record in built(results, Role.ENTROPIES, EntropyRecord)
         ),
         "isoflop": points[points.language == home],
         "heat_map": points[(points.language == home) & (points.family != "byte")].assign(

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from bytelab.plot.style import GREY, INK, Plot, colour, intervals, legend, log_axis, marker, panels, ramp, short
 
-TITLE = "Scaling: the compute-optimal compression rate"
 RATE = "compression rate T (bytes per token)"
 
 

@@ -4,17 +4,19 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
-from bytelab.config.schema import Scaling
 from bytelab.config.specs import BYTE_VALUES, CorpusSpec, ParitySpec, RunSpec, SegmentationSpec
 from bytelab.errors import UserError, unknown
-from bytelab.model.counts import expected_bytes, shape_of, trunk_parameters
-from bytelab.model.ladder import latent_at, model_at
+from bytelab.families.family import resolve_family
+from bytelab.model.counts import trunk_parameters
+from bytelab.model.ladder import model_at
 from bytelab.stats.isoflop import vertex
-from bytelab.studies.planning import Entry, Planner, Round
+from bytelab.studies.labels import Labels, Role
+from bytelab.studies.planning import Entry, Planner, Round, point_name
+from bytelab.studies.scaling.settings import Settings
+from bytelab.train.shape import expected_bytes, shape_of
 
 WHERE = "studies.scaling"
 MIN_STEPS = 60  # rounding to whole steps then misses the budget by under 1%
@@ -27,7 +29,7 @@ class Curve:
     """One budget and one segmentation: a run for every affordable size, of which a stretch is chosen."""
 
     runs: list[RunSpec]
-    labels: dict[str, Any]
+    labels: Labels
     chosen: range
     seeds: list[int]
 
@@ -35,35 +37,43 @@ class Curve:
         return [replace(self.runs[index], seed=seed) for seed in self.seeds]
 
     def entries(self, indices: range | list[int], extension: int) -> Round:
-        labels = {"role": "grid", **self.labels, "extension": extension}
-        return [Entry(run, labels | {"seed": run.seed}) for index in indices for run in self.repeats(index)]
+        labels = replace(self.labels, extension=extension)
+        curve = point_name(labels.variant, labels.language, flops=labels.flops, rate=labels.compression)
+        return [
+            Entry(
+                run, replace(labels, seed=run.seed), point_name(curve, width=run.model.width, layers=run.model.layers)
+            )
+            for index in indices
+            for run in self.repeats(index)
+        ]
 
 
-def _at_its_rate(run: RunSpec, steps: int, settings: Scaling) -> RunSpec:
+def _at_its_rate(run: RunSpec, steps: int, settings: Settings) -> RunSpec:
     """The config's learning rate holds at `rate_width` and `rate_steps`, and its rule carries it from there."""
     width = run.model.width
-    factor = settings.rate_rule.factor(
-        width / (settings.rate_width or width), 1, steps / (settings.rate_steps or steps)
-    )
-    learning_rate = float(f"{settings.learning_rate * factor:.3g}")
+    wider, longer = width / (settings.rate_width or width), steps / (settings.rate_steps or steps)
+    learning_rate = settings.rate_rule.carried(settings.learning_rate, wider, 1, longer)
     return replace(run, optimizer=replace(run.optimizer, learning_rate=learning_rate))
 
 
 def _curve(
-    settings: Scaling,
+    settings: Settings,
     planner: Planner,
     corpus: CorpusSpec,
     pieces: SegmentationSpec | None,
     symbols: int | None,
-    labels: dict[str, Any],
+    labels: Labels,
 ) -> Curve:
     """`symbols` is the output size of a plain model over bytes or subwords, or None for a latent model."""
     runs: list[RunSpec] = []
+    budget, rate = labels.flops, labels.compression
+    assert budget and rate
     step, distances = planner.config.training.width_per_scale, []
     for scale in sorted(settings.scales):
-        model = (
-            model_at(scale, step, symbols) if symbols else latent_at(scale, step, settings.local, settings.window_bytes)
-        )
+        model = model_at(scale, step, symbols or BYTE_VALUES)
+        if not symbols:
+            latent, part = resolve_family("latent", settings.model_dump(include={"local", "window_bytes"}), WHERE)
+            model = latent.specify(model, part)
         run = planner.run(
             corpus,
             model,
@@ -71,27 +81,27 @@ def _curve(
             context_bytes=settings.context_bytes,
             batch_rows=settings.batch_rows,
             seed=settings.seed,
-            budget_flops=labels["flops"],
+            budget_flops=budget,
             segmentation=pieces,
         )
         if runs and run.model == runs[-1].model:
             continue
         # By the nominal rate: the plan must not change once the real one is measured.
-        shape = shape_of(run, labels["compression"])
+        shape = shape_of(run, rate)
         if shape.steps >= MIN_STEPS:
-            runs.append(planner.placed(_at_its_rate(run, shape.steps, settings), labels["compression"]))
+            runs.append(planner.placed(_at_its_rate(run, shape.steps, settings), rate))
             distances.append(
                 math.log(expected_bytes(run, shape) / trunk_parameters(model) / settings.bytes_per_parameter)
             )
     if len(runs) < 3:
         raise UserError(
-            f"{WHERE}: {labels['flops']:g} FLOPs buy {MIN_STEPS} steps for only {len(runs)} of the scales, and a curve "
+            f"{WHERE}: {budget:g} FLOPs buy {MIN_STEPS} steps for only {len(runs)} of the scales, and a curve "
             "needs 3. Add smaller scales, lower batch_rows, or raise the budget."
         )
     count = min(settings.sizes_per_curve, len(runs))
     first = min(range(len(runs) - count + 1), key=lambda at: abs(sum(distances[at : at + count])))
     seeds = settings.seeds or [settings.seed]
-    is_repeated = labels["flops"] <= (settings.seeds_up_to or math.inf)
+    is_repeated = budget <= (settings.seeds_up_to or math.inf)
     return Curve(runs, labels, range(first, first + count), seeds if is_repeated else seeds[:1])
 
 
@@ -104,7 +114,7 @@ def _extend(curve: Curve, planner: Planner) -> list[int]:
             return []
         done = [record for record in records if record and record["status"] == "done"]
         sizes += [np.mean([record["bytes"] for record in done]) for _ in done]  # seeds read slightly unequal text
-        losses += [record["bpb"] for record in done]
+        losses += [record["bpb"] or math.nan for record in done]
     if not losses:
         return []
     side = vertex(np.log(sizes), np.array(losses)).open_side
@@ -115,8 +125,8 @@ def _extend(curve: Curve, planner: Planner) -> list[int]:
     return [added]
 
 
-def _latent_grids(settings: Scaling, planner: Planner) -> Iterator[tuple[str, str, CorpusSpec, float, float]]:
-    home, language = planner.corpus(settings.corpus, f"{WHERE}.corpus"), planner.language(settings.corpus)
+def _latent_grids(settings: Settings, planner: Planner) -> Iterator[tuple[str, str, CorpusSpec, float, float]]:
+    home, language = planner.corpus(settings.corpus, f"{WHERE}.corpus"), planner.config.language_of(settings.corpus)
     for budget, rate in product(settings.budgets, settings.rates):
         yield settings.corpus, language, home, budget, rate
     if not (others := settings.languages):
@@ -124,7 +134,7 @@ def _latent_grids(settings: Scaling, planner: Planner) -> Iterator[tuple[str, st
     corpora = {language: (settings.corpus, home)}
     for name in others.corpora:
         corpus = planner.corpus(name, f"{WHERE}.languages.corpora")
-        if corpora.setdefault(planner.language(name), (name, corpus))[0] != name:
+        if corpora.setdefault(planner.config.language_of(name), (name, corpus))[0] != name:
             raise UserError(f"{WHERE}.languages.corpora: {name} repeats a language. Give each corpus its own.")
     if others.doubled:
         corpora[language + DOUBLED] = (settings.corpus, replace(home, doubled=True))
@@ -133,50 +143,47 @@ def _latent_grids(settings: Scaling, planner: Planner) -> Iterator[tuple[str, st
             yield name, tongue, corpus, others.budget, rate
 
 
-def _parities(settings: Scaling, planner: Planner) -> Round:
+def _parities(settings: Settings, planner: Planner) -> Round:
     given = settings.languages.parallel if settings.languages else {}
     parallel = {name: resource for name, resource in given.items() if not resource.is_absent}
-    language, where = planner.language(settings.corpus), f"{WHERE}.languages.parallel"
+    language, where = planner.config.language_of(settings.corpus), f"{WHERE}.languages.parallel"
     if parallel and language not in parallel:
         raise unknown("language", language, parallel, f"{where} needs the main corpus's language")
     texts = {name: planner.resource(resource, f"{where}.{name}") for name, resource in parallel.items()}
     return [
-        Entry(ParitySpec(text, texts[language]), {"role": "parity", "language": name}) for name, text in texts.items()
+        Entry(ParitySpec(text, texts[language]), Labels(Role.PARITY, language=name), name)
+        for name, text in texts.items()
     ]
 
 
-def plan(settings: Scaling, planner: Planner) -> list[Round]:
+def plan(settings: Settings, planner: Planner) -> list[Round]:
     curves, extras = [], {}
     for name, language, corpus, budget, rate in _latent_grids(settings, planner):
         patches = SegmentationSpec(corpus, "stride", rate=rate)
         if settings.patches == "entropy" and rate > 1:  # at one byte a patch there is nothing to choose
             entropies = planner.entropies(corpus, settings.entropy_model)
             patches = replace(patches, rule="entropy", entropies=entropies)
-            extras[entropies.run.id] = Entry(entropies.run, {"role": "entropy model", "language": language})
-            extras[entropies.id] = Entry(entropies, {"role": "entropies", "language": language})
-        labels = {
-            "corpus": name,
-            "language": language,
-            "variant": settings.patches,
-            "flops": budget,
-            "compression": rate,
-        }
+            extras[entropies.run.id] = Entry(
+                entropies.run, Labels(Role.ENTROPY_MODEL, language=language), point_name("entropy-model", language)
+            )
+            extras[entropies.id] = Entry(entropies, Labels(Role.ENTROPIES, language=language))
+        labels = Labels(Role.GRID, name, language, variant=settings.patches, flops=budget, compression=rate)
         curves.append(_curve(settings, planner, corpus, patches, None, labels))
     home = planner.corpus(settings.corpus, f"{WHERE}.corpus")
-    at_home = {"corpus": settings.corpus, "language": planner.language(settings.corpus)}
+    at_home = Labels(Role.GRID, settings.corpus, planner.config.language_of(settings.corpus))
     for (name, variant), budget in product(settings.subwords.items(), settings.subword_budgets):
         where = f"{WHERE}.subwords.{name}"
         usable = max(BYTE_VALUES + 1, round(variant.size * (1 - variant.masked)))
         tokens = planner.subwords(home, planner.vocabulary(home, variant.builder, usable, where), None, where)
-        planner.guessed_rates[tokens.id] = variant.expected_rate
-        labels = at_home | {"variant": name, "flops": budget}
+        planner.guesses[tokens.id] = variant.expected_rate
         is_bpe = variant.builder == "bpe" and not variant.masked
-        labels |= {"compression": variant.expected_rate, "is_bpe": is_bpe}
+        labels = replace(at_home, variant=name, flops=budget, compression=variant.expected_rate, is_bpe=is_bpe)
+        labels = replace(labels, learned_from=planner.learned_from(tokens))
         curves.append(_curve(settings, planner, home, tokens, variant.size, labels))
     if not curves:
         raise UserError(f"{WHERE}: there is nothing to train. Give rates, or subwords and subword_budgets.")
     for budget in settings.budgets if settings.plain_bytes else ():
-        labels = at_home | {"variant": PLAIN, "flops": budget, "compression": 1.0}
+        labels = replace(at_home, variant=PLAIN, flops=budget, compression=1.0)
         curves.append(_curve(settings, planner, home, None, BYTE_VALUES, labels))
     first = [entry for curve in curves for entry in curve.entries(curve.chosen, 0)]
     rounds = [[*first, *extras.values(), *_parities(settings, planner), planner.origins(settings.corpus)]]

@@ -1,17 +1,18 @@
 """The tables behind the figures, the claims, and what a reader must know about them."""
 
-from itertools import pairwise
-
 import numpy as np
 import pandas as pd
 
+from bytelab.config.records import SampleRecord
 from bytelab.config.schema import Config
 from bytelab.stats.effects import factorial_effects
 from bytelab.studies.findings import Findings, Result, built, rounded
 from bytelab.studies.held_out import by_seed
+from bytelab.studies.labels import Role
 from bytelab.studies.simulation import claims
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 from bytelab.studies.simulation.effects import MEASURES, Comparisons
+from bytelab.studies.tables import curves_table, pieces_rows
 
 PAPER_SCALE = "1.7B parameters, 100k steps (60 bytes per parameter), one run per arm"
 
@@ -29,33 +30,18 @@ def _ranking(effects: pd.DataFrame, main: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values("bpb", kind="stable").rename_axis("arm").reset_index()
 
 
-def _curves(results: list[Result], main: pd.DataFrame) -> pd.DataFrame:
-    records = {result.id: result.record for result in results if result.record}
-    return pd.DataFrame(
-        {"arm": run.arm, "order": run.order, "seed": run.seed, **{k: v for k, v in point.items() if k != "seconds"}}
-        for run in main.itertuples()
-        for point in records.get(run.id, {}).get("curve", [])
-    )
-
-
 def _sentence(results: list[Result]) -> pd.DataFrame:
-    """A row per piece, placed in characters. A character that is cut counts in fractions."""
-    rows = []
-    for labels, record in built(results, "sample"):
-        sentence = record["sentence"]
-        character_starts = np.cumsum([0, *(len(character.encode()) for character in sentence)])
-        for spec_id, starts in record["starts"].items():
-            places = np.interp([*starts, character_starts[-1]], character_starts, np.arange(len(character_starts)))
-            name = labels["names"][spec_id]
-            rows += [
-                {"segmentation": name, "start": a, "end": b, "sentence": f"“{sentence}”"} for a, b in pairwise(places)
-            ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(
+        row
+        for labels, record in built(results, Role.SAMPLE, SampleRecord)
+        for spec_id, starts in record["starts"].items()
+        for row in pieces_rows((labels.names or {})[spec_id], record["sentence"], starts)
+    )
 
 
 def _factorial(results: list[Result], main: pd.DataFrame, factors: list[str]) -> pd.DataFrame:
     losses = by_seed(main, "bpb").astype(float)
-    cells = {frozenset(r.labels["factors"]): r.labels["arm"] for r in results if "factors" in r.labels}
+    cells = {frozenset(r.labels.factors): r.labels.arm for r in results if r.labels.factors}
     chosen = {cell: losses[arm] for cell, arm in cells.items() if cell <= set(factors)}
     return factorial_effects({frozenset(): losses[BASELINE], **chosen}, factors).rename_axis("term").reset_index()
 
@@ -72,9 +58,11 @@ def _variants(effects: pd.DataFrame, main: pd.DataFrame, column: str) -> pd.Data
 def _sweep(study: Comparisons) -> pd.DataFrame:
     """Each rate that was tried, beside the one that the arm then trained at."""
     runs, keys = study.runs.fillna({"recipe": ""}), ["level", "recipe", "arm"]
-    sweep = runs[runs.role == "sweep"][[*keys, "order", "learning_rate", "seed", "status", "tune_bpb"]]
-    trained = runs[(runs.corpus == study.settings.corpus) & runs.role.isin(["arm", "other recipe", "own rate"])]
-    trained = trained[(trained.role == "own rate") | trained.arm.isin([BASELINE, ANCHOR])]
+    sweep = runs[runs.role == Role.SWEEP][[*keys, "order", "learning_rate", "seed", "status", "tune_bpb"]]
+    trained = runs[
+        (runs.corpus == study.settings.corpus) & runs.role.isin([Role.ARM, Role.OTHER_RECIPE, Role.OWN_RATE])
+    ]
+    trained = trained[(trained.role == Role.OWN_RATE) | trained.arm.isin([BASELINE, ANCHOR])]
     return sweep.dropna(subset="learning_rate").join(
         trained.groupby(keys).learning_rate.first().rename("chosen_rate"), on=keys
     )
@@ -119,7 +107,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
     findings = Findings(_scale(study), PAPER_SCALE, notes=_counting_notes(study.counting))
     findings.claims = [*claims.paper_claims(study), *claims.open_questions(study), *claims.hypotheses(study)]
 
-    curves, counting = _curves(results, main), study.counting
+    curves, counting = curves_table(results, main, ["arm", "order", "seed"]), study.counting
     counting = counting[counting.corpus == settings.corpus] if len(counting) else counting
     counted = counting[counting.level == 0].counting_bpb.max() if len(counting) else np.nan
     findings.tables = {

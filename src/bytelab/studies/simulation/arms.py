@@ -1,100 +1,34 @@
-"""From the arms of a config to intervention specs."""
+"""The simulation's arms: interventions on the byte model, alone and in every combination of some."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
-from pydantic import ValidationError
-
-from bytelab.config.loading import explain
-from bytelab.config.parts import label
-from bytelab.config.schema import Boundaries, Simulation
-from bytelab.config.specs import CorpusSpec, InterventionSpec, SegmentationSpec
+from bytelab.config.specs import CorpusSpec
 from bytelab.errors import UserError, unknown
-from bytelab.interventions.registry import resolve
+from bytelab.studies.arms import Interventions, Segmentations, intervention, require_one_pooling
+from bytelab.studies.labels import Labels, Role
 from bytelab.studies.planning import Planner
+from bytelab.studies.simulation.settings import Settings
 
 WHERE = "studies.simulation"
 BASELINE, ANCHOR = "bytes", "subwords"
-PLACEBOS = ("random", "whitespace")
 
 
 @dataclass(frozen=True)
 class Arm:
-    interventions: tuple[InterventionSpec, ...]
-    labels: dict[str, Any]
+    interventions: Interventions
+    labels: Labels
 
 
 class Arms:
-    """The arms for one corpus, and the segmentations that they use, by description."""
+    """Those for one corpus."""
 
-    def __init__(self, settings: Simulation, planner: Planner, corpus: CorpusSpec) -> None:
+    def __init__(self, settings: Settings, planner: Planner, corpus: CorpusSpec) -> None:
         self.settings, self.planner, self.corpus = settings, planner, corpus
-        self.segmentations: dict[str, SegmentationSpec] = {}
-        self.source, self.subwords = self._boundaries({}, f"{WHERE}.subwords")
+        self.segmentations = Segmentations(planner, corpus, settings.subwords)
+        self.source, self.subwords = self.segmentations.boundaries({}, f"{WHERE}.subwords")
         self.by_name = {name: self._arm(name, parts) for name, parts in settings.arms.items()}
-
-    def _boundaries(self, given: Any, where: str) -> tuple[str, SegmentationSpec]:
-        if given == "random":
-            name, spec = "random", SegmentationSpec(self.corpus, "random", like=self.subwords)
-        elif given == "whitespace":
-            name, spec = "whitespace", SegmentationSpec(self.corpus, "whitespace")
-        elif isinstance(given, str) and ("/" in given or "." in given):  # a model's name or a file, not a misspelling
-            name, spec = self._subwords({"published": given}, where)
-        elif isinstance(given, dict):
-            name, spec = self._subwords(given, where)
-        else:
-            raise unknown("boundaries", given, [*PLACEBOS, "{builder: B, size: N}", "a published tokenizer"], where)
-        self.segmentations[name] = spec
-        return name, spec
-
-    def _subwords(self, given: dict[str, Any], where: str) -> tuple[str, SegmentationSpec]:
-        """What `given` leaves out is as for the anchor, as far as both are built or both are published."""
-        for key in given.keys() - Boundaries.model_fields.keys():
-            raise unknown("key", key, Boundaries.model_fields, f"{where}.{key}")
-        inherited = self.settings.subwords.model_dump()
-        if "published" in given or (inherited["published"] and given.keys() & {"builder", "size", "corpus"}):
-            inherited |= {"published": None, "method": None}
-        try:
-            chosen = Boundaries.model_validate(inherited | given)
-        except ValidationError as error:
-            raise UserError(explain(error, where)) from None
-        method = label(chosen.method or "")
-        if chosen.published:
-            vocabulary, words = self.planner.published(chosen.published, where), [chosen.published, method]
-        else:
-            assert chosen.builder and chosen.size
-            learns_from = self.planner.corpus(chosen.corpus, where) if chosen.corpus else self.corpus
-            vocabulary = self.planner.vocabulary(learns_from, chosen.builder, chosen.size, where)
-            words = [label(chosen.builder), str(chosen.size), method, chosen.corpus or ""]
-        return " ".join(filter(None, words)), self.planner.subwords(self.corpus, vocabulary, chosen.method, where)
-
-    def _intervention(self, name: str, given: dict[str, Any], where: str) -> tuple[InterventionSpec, str]:
-        options = {key: value for key, value in given.items() if key not in ("until", "boundaries")}
-        part, traits = resolve(name, options, where, self.planner.cache)
-        until = given.get("until", traits.default_until)
-        if isinstance(until, bool) or not isinstance(until, int | float) or not 0 <= until <= 1:
-            raise UserError(f"{where}.until: give the share of training that it lasts, from 0 to 1, not {until!r}.")
-        if traits.bytes_per_position > 1 and until == 1:
-            raise UserError(f"{where}.until: a model must return to plain bytes to be scored. Give a share below 1.")
-        if traits.is_idle:
-            raise UserError(f"{where}: with these options it changes nothing. Change them, or remove the arm.")
-        source, boundaries = "", None
-        if traits.uses_boundaries:
-            source, boundaries = self._boundaries(given.get("boundaries", {}), f"{where}.boundaries")
-            if traits.uses_subword_ids and not boundaries.vocabulary:
-                raise UserError(f"{where}.boundaries: {name} needs subword ids. Give a builder and a size.")
-        elif "boundaries" in given:
-            raise UserError(f"{where}.boundaries: {name} uses no boundaries. Remove the option.")
-        is_published = boundaries and boundaries.vocabulary and boundaries.vocabulary.published
-        return InterventionSpec(
-            part,
-            float(until),
-            boundaries,
-            traits.bytes_per_position,
-            in_curves=self.settings.biases_in_curves or until == 1,
-            published_size=self.planner.symbols(boundaries) if is_published else 0,
-        ), source
 
     def _arm(self, name: str, parts: dict[str, dict[str, Any] | None]) -> Arm:
         where = f"{WHERE}.arms.{name}"
@@ -102,14 +36,16 @@ class Arms:
             raise UserError(f"{where}: that is the name of an anchor, which always runs. Choose another.")
         if not parts:
             raise UserError(f"{where}: name an intervention, like `{name}: {{pooling: {{k: 2}}}}`.")
-        made = [self._intervention(part, options or {}, f"{where}.{part}") for part, options in parts.items()]
-        labels: dict[str, Any] = {"factors": [name]}
+        made = [intervention(part, given or {}, self.segmentations, f"{where}.{part}") for part, given in parts.items()]
+        specs = tuple(replace(spec, in_curves=self.settings.biases_in_curves or spec.until == 1) for spec, _ in made)
+        require_one_pooling(specs, where)
+        labels = Labels(Role.ARM, factors=[name])
         if len(made) == 1:
             spec, source = made[0]
             # Claims find their arms by content, so that renaming or redefining one cannot mislead them.
             form = f"{spec.part.name} {'prior' if spec.until == 1 else 'bias'}"
-            labels |= {"form": form, "source": source, "default_source": source in ("", self.source), "k": spec.reads}
-        return _checked(tuple(spec for spec, _ in made), labels, where)
+            labels = replace(labels, form=form, source=source, default_source=source in ("", self.source), k=spec.reads)
+        return Arm(specs, labels)
 
     def named(self, names: list[str], key: str) -> dict[str, Arm]:
         for name in names:
@@ -127,11 +63,6 @@ class Arms:
                 if (joined := "+".join(names)) in self.by_name:
                     raise UserError(f"{WHERE}.arms.{joined}: the factorial makes an arm of that name. Remove this one.")
                 specs = tuple(spec for name in names for spec in factors[name].interventions)
-                arms[joined] = _checked(specs, {"factors": list(names)}, f"{WHERE}.factorial")
+                require_one_pooling(specs, f"{WHERE}.factorial")
+                arms[joined] = Arm(specs, Labels(Role.ARM, factors=list(names)))
         return arms
-
-
-def _checked(specs: tuple[InterventionSpec, ...], labels: dict[str, Any], where: str) -> Arm:
-    if sum(spec.reads > 1 for spec in specs) > 1:
-        raise UserError(f"{where}: only one intervention of an arm may pool bytes. Remove the other.")
-    return Arm(specs, labels)

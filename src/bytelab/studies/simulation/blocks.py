@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
-from bytelab.config.schema import Level, RateRule, SmallModel, Training
+from bytelab.config.schema import RateRule, SmallModel, Training
 from bytelab.config.specs import CountingSpec, InterventionSpec, RunSpec
-from bytelab.errors import UserError, unknown
-from bytelab.model.counts import last_step, shape_of
-from bytelab.studies.planning import Entry, Round
+from bytelab.errors import unknown
+from bytelab.studies.arms import require_a_step
+from bytelab.studies.labels import Labels, Role
+from bytelab.studies.planning import Entry, Round, point_name
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE, WHERE, Arm, Arms
+from bytelab.studies.simulation.settings import Level
+from bytelab.train.shape import shape_of
 
 MAX_COUNTED_BYTES = 100_000_000  # counting takes about 100 bytes of memory for each
 
@@ -22,10 +24,14 @@ class Block:
     level: Level
     recipe: str | None = None  # one of `other_recipes`
 
-    @property
-    def labels(self) -> dict[str, Any]:
-        labels = {"corpus": self.corpus, "language": self.arms.planner.language(self.corpus), "level": self.number}
-        return labels | ({"recipe": self.recipe} if self.recipe else {})
+    def labelled(self, labels: Labels) -> Labels:
+        language = self.arms.planner.config.language_of(self.corpus)
+        return replace(labels, corpus=self.corpus, language=language, level=self.number, recipe=self.recipe)
+
+    def point(self, name: str) -> str:
+        """The main block's arms go by their plain names."""
+        corpus = None if self.corpus == self.arms.settings.corpus else self.corpus
+        return point_name(name, corpus, self.recipe, level=self.number or None)
 
     @property
     def seeds(self) -> list[int]:
@@ -38,7 +44,7 @@ class Block:
     @cached_property
     def chosen(self) -> dict[str, Arm]:
         """Every arm that it trains, anchors first."""
-        settings, plain = self.arms.settings, Arm((), {})
+        settings, plain = self.arms.settings, Arm((), Labels(Role.ARM))
         main_arms = {ANCHOR: plain} | self.arms.named(settings.main_arms, "main_arms")
         if self.is_main:
             return {BASELINE: plain, ANCHOR: plain} | self.arms.by_name | self.arms.factorial()
@@ -57,16 +63,12 @@ class Block:
         return training.model_copy(update={"precision": self.level.precision or training.precision})
 
     def _interventions(self, arm: str) -> tuple[InterventionSpec, ...]:
-        specs = []
-        for each in self.chosen[arm].interventions:
-            until = (self.level.biases_until or each.until) if each.until < 1 else 1.0
-            if not last_step(until, self.level.steps):
-                raise UserError(
-                    f"{WHERE}.arms.{arm}: `until: {until:g}` of {self.level.steps:,} steps is no step, so it would "
-                    "never act. Raise `until`, or remove the arm."
-                )
-            specs.append(replace(each, until=until))
-        return tuple(specs)
+        specs = tuple(
+            replace(each, until=self.level.biases_until or each.until) if each.until < 1 else each
+            for each in self.chosen[arm].interventions
+        )
+        require_a_step(specs, self.level.steps, f"{WHERE}.arms.{arm}")
+        return specs
 
     def run(self, arm: str, learning_rate: float, seed: int = 0) -> RunSpec:
         settings, level = self.arms.settings, self.level
@@ -82,9 +84,18 @@ class Block:
         run = self.arms.planner.small_run(self.arms.corpus, small, seed, tokens, self._training)
         return replace(run, interventions=self._interventions(arm))
 
-    def entries(self, role: str, arm: str, run: RunSpec, seeds: list[int]) -> Round:
-        labels = {"role": role, **self.labels, "arm": arm}
-        return [Entry(replace(run, seed=seed), labels | {"seed": seed} | self.chosen[arm].labels) for seed in seeds]
+    def entries(self, role: Role, arm: str, run: RunSpec, seeds: list[int]) -> Round:
+        vocabularies = [run.segmentation, *(each.boundaries for each in run.interventions)]
+        texts = dict.fromkeys(filter(None, map(self.arms.planner.learned_from, vocabularies)))
+        labels = replace(
+            self.labelled(self.chosen[arm].labels), role=role, arm=arm, learned_from="; ".join(texts) or None
+        )
+        point = point_name(
+            self.point(arm),
+            role if role in (Role.OWN_RATE, Role.EQUAL_FLOPS) else None,
+            sweep=run.optimizer.learning_rate if role == Role.SWEEP else None,
+        )
+        return [Entry(replace(run, seed=seed), replace(labels, seed=seed), point) for seed in seeds]
 
     def equal_flops_anchor(self, learning_rate: float) -> RunSpec:
         """The subword model, for as many steps as the byte model's total FLOPs buy."""
@@ -98,11 +109,11 @@ class Block:
         return CountingSpec(run.corpus, train_bytes, run.batch_rows, run.context_bytes, run.eval_bytes, self.seeds[0])
 
 
-def carried(rate: float, rule: RateRule, source: RunSpec, target: RunSpec) -> float:
+def carried(learning_rate: float, rule: RateRule, source: RunSpec, target: RunSpec) -> float:
     """The learning rate for `target`, given the best one for `source`."""
 
     def size(run: RunSpec) -> tuple[int, int, int]:
         return run.model.width, run.batch_rows * run.context_bytes, run.steps or 1
 
-    factor = rule.factor(*(after / before for before, after in zip(size(source), size(target), strict=True)))
-    return rate if factor == 1 else float(f"{rate * factor:.3g}")
+    ratios = [after / before for before, after in zip(size(source), size(target), strict=True)]
+    return learning_rate if rule.factor(*ratios) == 1 else rule.carried(learning_rate, *ratios)

@@ -2,14 +2,17 @@
 
 from dataclasses import asdict
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
+from bytelab.config.records import CountingRecord
 from bytelab.config.schema import Config
 from bytelab.stats.effects import mean_effect, ratio_of_means, trend
 from bytelab.studies.findings import Result, runs_table
 from bytelab.studies.held_out import HeldOut, by_seed, compare
+from bytelab.studies.labels import Role
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 from bytelab.studies.simulation.forms import paper_arms
 
@@ -20,13 +23,14 @@ USUAL, OWN_RATE = "as usual", "at its own rate"
 
 class Comparisons:
     def __init__(self, results: list[Result], config: Config) -> None:
-        assert config.studies.simulation
         self.results, self.settings, self.margin = results, config.studies.simulation, config.margin
         runs = runs_table(results)
         runs["recipe"] = runs.get("recipe")
         runs["leaks"] = runs.leaks.eq(True)
-        runs["order"] = runs.arm.map({arm: number for number, arm in enumerate(runs[runs.role == "arm"].arm.unique())})
-        self.runs, self.arms = runs, runs[runs.role == "arm"]
+        runs["order"] = runs.arm.map(
+            {arm: number for number, arm in enumerate(runs[runs.role == Role.ARM].arm.unique())}
+        )
+        self.runs, self.arms = runs, runs[runs.role == Role.ARM]
         self.home = self.arms[self.arms.corpus == self.settings.corpus]
         self.main = self.home[self.home.level == 0]
         self.held_out = {name: HeldOut.of(results, name, config.training.eval_bytes) for name in runs.corpus.unique()}
@@ -50,7 +54,7 @@ class Comparisons:
     @cached_property
     def effects(self) -> pd.DataFrame:
         """Of every arm against the byte model, at each corpus and level, raw and paid."""
-        equal_flops = self.runs[self.runs.role == "equal flops"].assign(arm=EQUAL_FLOPS)
+        equal_flops = self.runs[self.runs.role == Role.EQUAL_FLOPS].assign(arm=EQUAL_FLOPS)
         blocks = pd.concat([self.arms, equal_flops]).groupby(["corpus", "level"], sort=False)
         tables = [self._block(block, measure) for _, block in blocks for measure in MEASURES]
         return pd.concat(tables).rename_axis("arm").reset_index()
@@ -76,9 +80,9 @@ class Comparisons:
         """The byte model against counting, at each corpus and level. Counting has no seed."""
         tables = []
         for result in self.results:
-            if result.labels["role"] != "counting" or not (counted := result.record):
+            if result.labels.role != Role.COUNTING or not (counted := cast(CountingRecord | None, result.record)):
                 continue
-            corpus, level = result.labels["corpus"], result.labels["level"]
+            corpus, level = result.labels.corpus, result.labels.level
             runs = self.arms[(self.arms.corpus == corpus) & (self.arms.level == level) & (self.arms.arm == BASELINE)]
             counter = runs.assign(arm=COUNTING, id=result.id, status="done", raw_bpb=counted["bpb"])
             facts = {
@@ -94,9 +98,9 @@ class Comparisons:
     def recipes(self) -> pd.DataFrame:
         """The main arms' raw effects at their own learning rates and under each other recipe, beside the usual ones."""
         runs, baseline = self.runs, self.main[self.main.arm == BASELINE]
-        blocks = list(runs[runs.role == "other recipe"].groupby(["recipe", "level"], sort=False))
+        blocks = list(runs[runs.role == Role.OTHER_RECIPE].groupby(["recipe", "level"], sort=False))
         tables = [self.against(block).assign(training=recipe) for (recipe, _), block in blocks]
-        if len(own := runs[runs.role == "own rate"]):
+        if len(own := runs[runs.role == Role.OWN_RATE]):
             tables.insert(0, self.against(pd.concat([baseline, own])).assign(training=OWN_RATE))
         if not any(map(len, tables)):
             return pd.DataFrame()
@@ -107,8 +111,8 @@ class Comparisons:
 
     def byte_model_under(self, recipe: str) -> pd.DataFrame:
         """At each level, the byte model under that recipe against the usual one."""
-        theirs = self.runs[(self.runs.role == "other recipe") & (self.runs.recipe == recipe)]
+        theirs = self.runs[(self.runs.role == Role.OTHER_RECIPE) & (self.runs.recipe == recipe)]
         both = pd.concat([self.home, theirs])
         both = both[(both.arm == BASELINE) & both.level.isin(theirs.level)]
-        both["arm"] = np.where(both.role == "arm", BASELINE, f"under {recipe}")
+        both["arm"] = np.where(both.role == Role.ARM, BASELINE, f"under {recipe}")
         return pd.concat(self.against(block) for _, block in both.groupby("level")).rename_axis("arm").reset_index()

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bytelab.plot.pieces import draw_pieces
 from bytelab.plot.style import GREY, INK, Plot, colour, forest, intervals, legend, log_axis, panels, short
 from bytelab.studies.findings import rounded
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 
-TITLE = "Simulation: what subwords do for a model"
 EFFECT = "change from the byte model (bits per byte)"
 
 
@@ -69,25 +69,6 @@ def _loss_curves(table: pd.DataFrame, x: str, label: str) -> Figure:
     figure.supxlabel(label, size="medium")
     figure.supylabel("loss on tuning text (bits per byte)", size="medium")
     legend(figure)
-    return figure
-
-
-def _sentence(table: pd.DataFrame) -> Figure:
-    sentence, names = table.sentence.iloc[0][1:-1], ["bytes", *table.segmentation.unique()]
-    figure, (axes,) = panels(1, height=0.34 * len(names))
-    figure.set_figwidth(max(8.0, 1.4 + 0.1 * len(sentence)))
-    sizes = [len(character.encode()) for character in sentence]
-    byte_spans = [(at + part / size, 1 / size) for at, size in enumerate(sizes) for part in range(size)]
-    for y, name in enumerate(names):
-        rows = table[table.segmentation == name]
-        spans = list(zip(rows.start, rows.end - rows.start, strict=True)) if y else byte_spans
-        axes.broken_barh(spans, (y - 0.36, 0.72), facecolors=["#cfe6f5", "#fbe3c2"], edgecolor="white", linewidth=0.6)
-        for at, character in enumerate(sentence):
-            axes.text(at + 0.5, y, character, ha="center", va="center_baseline", family="monospace")
-    axes.set_yticks(range(len(names)), names)
-    axes.set(xticks=[], xlim=(0, len(sentence)), ylim=(len(names) - 0.5, -0.5), frame_on=False)
-    axes.tick_params(length=0)
-    axes.grid(False)
     return figure
 
 
@@ -200,7 +181,7 @@ PLOTS = {
         partial(_loss_curves, x="flops", label="training FLOPs, heads included"), f"Loss against compute. {_CURVES}"
     ),
     "loss_by_bytes": Plot(partial(_loss_curves, x="bytes", label="bytes read"), f"Loss against text read. {_CURVES}"),
-    "sentence": Plot(_sentence, "One sentence under each segmentation that the arms use."),
+    "sentence": Plot(draw_pieces, "One sentence under each segmentation that the arms use."),
     "factorial": Plot(_factorial, "Main effects and interactions, with 95% intervals."),
     "dose": Plot(_dose, "The paid effect of pooling against its dose, with 95% intervals."),
     "source": Plot(_source, "Paid effects by where the boundaries come from, with 95% intervals."),

@@ -1,13 +1,15 @@
 """Which arms stand for the paper. They are found by what was trained, so a name cannot mislead a claim."""
 
 import json
+from typing import Any
 
-from bytelab.store import Record
-from bytelab.studies.findings import Result
-from bytelab.studies.simulation.arms import PLACEBOS
+from bytelab.config.records import RunRecord
+from bytelab.studies.arms import PLACEBOS
+from bytelab.studies.findings import Result, built
+from bytelab.studies.labels import Role
 
 # The options that make each intervention the paper's, and the first revision that is.
-PAPER_FORMS: dict[str, tuple[Record, int]] = {
+PAPER_FORMS: dict[str, tuple[dict[str, Any], int]] = {
     "ngram_embeddings": ({"engram": True, "lengths": [2, 3], "hashes": 8}, 1),
     "pooling": ({"reduce": "sum"}, 1),
     "end_flags": ({"table": True}, 1),
@@ -20,7 +22,7 @@ _FREE_OPTIONS = ("rows", "pay")
 REMOVAL = (0.125, 0.5)  # the paper removes a bias after 13% of its small model's steps, and half of its large one's
 
 
-def _is_papers(intervention: Record) -> bool:
+def _is_papers(intervention: dict[str, Any]) -> bool:
     part, until = intervention["part"], intervention["until"]
     if part["name"] not in PAPER_FORMS:
         return False
@@ -31,16 +33,8 @@ def _is_papers(intervention: Record) -> bool:
 
 def paper_arms(results: list[Result]) -> dict[str, str]:
     """For each form, such as "pooling bias", the first arm that has it, with boundaries from a vocabulary."""
-    candidates = [
-        result.labels
-        for result in results
-        if result.record
-        and result.labels["role"] == "arm"
-        and "form" in result.labels
-        and result.labels["source"] not in PLACEBOS
-        and _is_papers(result.record["spec"]["interventions"][0])
-    ]
     arms: dict[str, str] = {}
-    for labels in candidates:
-        arms.setdefault(labels["form"], labels["arm"])
+    for labels, record in built(results, Role.ARM, RunRecord):
+        if labels.form and labels.source not in PLACEBOS and _is_papers(record["spec"]["interventions"][0]):
+            arms.setdefault(labels.form, str(labels.arm))
     return arms

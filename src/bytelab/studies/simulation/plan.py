@@ -1,13 +1,14 @@
 """In rounds: any published tokenizers, for their sizes; the learning-rate sweeps; then every arm."""
 
-import math
 from dataclasses import replace
 
-from bytelab.config.schema import Level, Simulation
 from bytelab.config.specs import SampleSpec
+from bytelab.studies.labels import Labels, Role
 from bytelab.studies.planning import Entry, Planner, Round
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE, WHERE, Arms
 from bytelab.studies.simulation.blocks import Block, carried
+from bytelab.studies.simulation.settings import Level, Settings
+from bytelab.studies.sweeps import swept
 
 
 class Tuner:
@@ -20,20 +21,18 @@ class Tuner:
         self._swept: dict[tuple[int, str | None, str], float] = {}
 
     def best(self, block: Block, arm: str, otherwise: float) -> float:
-        """The rate with the least mean loss on tuning text. One diverged seed rules a rate out."""
         if not (sweep := self.settings.sweep):
             return otherwise
         if (key := (block.number, block.recipe, arm)) not in self._swept:
-            totals = {}
-            for rate in sweep.rates:
-                entries = block.entries("sweep", arm, block.run(arm, rate), sweep.seeds)
-                totals[rate] = sum((self.store.record(e.spec) or {}).get("tune_bpb") or math.inf for e in entries)
-                self.sweeps += entries
-            best = min(totals, key=totals.__getitem__)
-            self._swept[key] = best if math.isfinite(totals[best]) else otherwise
+
+            def runs_at(learning_rate: float) -> Round:
+                return block.entries(Role.SWEEP, arm, block.run(arm, learning_rate), sweep.seeds)
+
+            self._swept[key], tried = swept(sweep, runs_at, self.store, otherwise)
+            self.sweeps += tried
         return self._swept[key]
 
-    def rate(self, block: Block, arm: str) -> float:
+    def learning_rate(self, block: Block, arm: str) -> float:
         """An arm takes the byte model's rate, and another corpus the main one's."""
         settings, anchor = self.settings, ANCHOR if arm == ANCHOR else BASELINE
         given = settings.learning_rates.subword if arm == ANCHOR else settings.learning_rates.byte
@@ -46,7 +45,7 @@ class Tuner:
         return carried(self.best(first, anchor, given), rule, first.run(BASELINE, 1), block.run(BASELINE, 1))
 
 
-def _blocks(settings: Simulation, planner: Planner) -> list[Block]:
+def _blocks(settings: Settings, planner: Planner) -> list[Block]:
     """The main one comes first."""
     home = Arms(settings, planner, planner.corpus(settings.corpus, f"{WHERE}.corpus"))
     home.named(list(settings.expect), "expect")
@@ -65,29 +64,37 @@ def _fairness(main: Block, tuner: Tuner) -> Round:
     """The anchor at equal total FLOPs, and the main arms at their own best rates."""
     settings, entries = main.arms.settings, []
     if settings.equal_flops_anchor:
-        entries += main.entries("equal flops", ANCHOR, main.equal_flops_anchor(tuner.rate(main, ANCHOR)), main.seeds)
+        entries += main.entries(
+            Role.EQUAL_FLOPS, ANCHOR, main.equal_flops_anchor(tuner.learning_rate(main, ANCHOR)), main.seeds
+        )
     for arm in settings.main_arms if settings.sweep and settings.sweep.main_arms else ():
-        own_rate = tuner.best(main, arm, tuner.rate(main, arm))
-        entries += main.entries("own rate", arm, main.run(arm, own_rate), main.seeds)
+        own_rate = tuner.best(main, arm, tuner.learning_rate(main, arm))
+        entries += main.entries(Role.OWN_RATE, arm, main.run(arm, own_rate), main.seeds)
     return entries
 
 
-def plan(settings: Simulation, planner: Planner) -> list[Round]:
+def plan(settings: Settings, planner: Planner) -> list[Round]:
     blocks = _blocks(settings, planner)
     main, tuner = blocks[0], Tuner(blocks)
     runs: Round = []
     for block in blocks:
         for arm in block.chosen:
-            run = block.run(arm, tuner.rate(block, arm))
-            runs += block.entries("other recipe" if block.recipe else "arm", arm, run, block.seeds)
+            run = block.run(arm, tuner.learning_rate(block, arm))
+            runs += block.entries(Role.OTHER_RECIPE if block.recipe else Role.ARM, arm, run, block.seeds)
     runs += _fairness(main, tuner)
-    runs += [Entry(block.counting(), {"role": "counting", **block.labels}) for block in blocks if not block.recipe]
+    runs += [
+        Entry(block.counting(), block.labelled(Labels(Role.COUNTING)), block.point("n-grams"))
+        for block in blocks
+        if not block.recipe
+    ]
     runs += [planner.origins(name) for name in dict.fromkeys(block.corpus for block in blocks)]
-    segmentations = main.arms.segmentations
+    segmentations = main.arms.segmentations.used
     sample = SampleSpec(main.arms.corpus, tuple(segmentations.values()), settings.sentence)
-    runs.append(Entry(sample, {"role": "sample", "names": {spec.id: name for name, spec in segmentations.items()}}))
+    runs.append(
+        Entry(sample, Labels(Role.SAMPLE, names={spec.id: name for name, spec in segmentations.items()}), "sentence")
+    )
     published = [
-        Entry(spec.vocabulary, {"role": "published", "source": name})
+        Entry(spec.vocabulary, Labels(Role.PUBLISHED, source=name))
         for name, spec in segmentations.items()
         if spec.vocabulary and spec.vocabulary.published
     ]

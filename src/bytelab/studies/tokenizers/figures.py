@@ -5,8 +5,6 @@ from matplotlib.figure import Figure
 
 from bytelab.plot.style import Plot, colour, intervals, legend, log_axis, marker, panels
 
-TITLE = "Tokenizers"
-
 
 def _compression(table: pd.DataFrame) -> Figure:
     figure, axes = panels(table.builder.nunique(), sharey=True)

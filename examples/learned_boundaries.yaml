@@ -1,0 +1,12 @@
+# Are boundaries that a model learns better than fixed rules? White space gives about six bytes a patch in English,
+# so the others aim at that too.
+studies:
+  compare:
+    corpus: wikipedia-en
+    steps: 2000
+    arms:
+      stride: {patches: {stride: 6}}
+      whitespace: {patches: whitespace}
+      entropy: {patches: {entropy: 6}}
+      hnet: {family: {hnet.py: {bytes_per_chunk: 6}}}
+    expect: {hnet: better}

@@ -1,0 +1,2 @@
+studies:
+  optimizers.py: {corpus: wikipedia-en}

@@ -1,0 +1,35 @@
+"""The built-in inference methods, their revisions, and which vocabularies support them."""
+
+DROPOUT = 0.1  # the chance that the method of that name ignores a merge, unless a config says otherwise
+ALPHA = 0.2  # the power on the likelihood under sampling, likewise
+RANDOM = ("dropout", "sampling")
+# Raise a revision when that method's output changes.
+METHODS = {
+    "longest-prefix": 1,
+    "longest-suffix": 1,
+    "longest-token": 1,
+    "least-tokens": 1,
+    "merges": 1,
+    "dropout": 1,
+    "likelihood": 1,
+    "sampling": 1,
+    "priority": 1,
+}
+# The methods that need more than a list of tokens, each with the own method of the vocabularies that have it.
+_NEEDS = {
+    "merges": "merges",
+    "dropout": "merges",
+    "likelihood": "likelihood",
+    "sampling": "likelihood",
+    "priority": "priority",
+}
+
+
+def supports(own_method: str, method: str) -> bool:
+    return _NEEDS.get(method, own_method) == own_method
+
+
+def own_revisions(own_method: str) -> dict[str, int]:
+    """A published vocabulary's own method is unknown until it is fetched, and is one of three."""
+    names = [own_method] if own_method else ["merges", "likelihood", "longest-prefix"]
+    return {name: METHODS[name] for name in names}

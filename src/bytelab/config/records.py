@@ -1,0 +1,153 @@
+"""What each kind of entry stores in its record.json. A key that older records lack is `NotRequired`."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+class Record(TypedDict, total=False):
+    """The store adds these to what a build returns."""
+
+    format: int
+    id: str
+    kind: str
+    spec: dict[str, Any]
+
+
+class DownloadRecord(Record):
+    bytes: int
+    file: NotRequired[str]
+    sha256: NotRequired[str]
+    files: NotRequired[dict[str, str]]  # of a git source: each one's path in the repository
+
+
+class TextSplit(TypedDict):
+    document_range: list[int]
+    bytes: int
+
+
+class CorpusRecord(Record):
+    split: str  # how, in words
+    splits: dict[str, TextSplit]
+    source_documents: int
+    changes: dict[str, int]  # what was dropped or altered
+
+
+class OriginRecord(Record):
+    origins: list[int]
+
+
+class VocabularyRecord(Record):
+    """The optimal builder adds the facts of its proof."""
+
+    file: str
+    size: int
+    method: str
+
+
+class SegmentedSplit(TypedDict):
+    pieces: int
+    bytes_per_piece: float
+
+
+class SegmentationRecord(Record, total=False):
+    splits: dict[str, SegmentedSplit]
+    symbols: int
+    lossless: bool
+    threshold_bits: float
+
+
+class EntropyRecord(Record):
+    training_flops: float
+    scoring_flops: float
+    bpb: float | None
+
+
+class PassageBits(TypedDict):
+    bytes: list[int]
+    raw_bits: list[float]
+    flag_bits: NotRequired[list[float]]
+
+
+class Provenance(TypedDict):
+    commit: str | None
+    versions: dict[str, str]
+    device: str
+
+
+class CurvePoint(TypedDict):
+    step: int
+    bytes: int
+    flops: float
+    seconds: float
+    raw_bpb: float
+    bpb: float | None
+
+
+class Outcome(TypedDict):
+    status: Literal["done", "diverged"]
+    bpb: float | None  # a true code length: None if something leaks and is not paid for
+    raw_bpb: float | None
+    tune_bpb: float | None
+    documents: NotRequired[PassageBits]
+
+
+class RunRecord(Record, Outcome):
+    family: NotRequired[str]
+    optimizer: NotRequired[str]
+    leaks: bool
+    steps: int
+    bytes: int
+    epochs: float
+    flops: float
+    trunk_flops: float
+    local_flops: float
+    padding_flops: float
+    parameters: int  # of the trunk
+    total_parameters: int
+    compression: float  # bytes per piece on training text
+    test_compression: float
+    overflow_share: float
+    seconds: float
+    curve: list[CurvePoint]
+    provenance: Provenance
+
+
+class MeasureRecord(Record):
+    values: dict[str, float | None]  # a measure's only number has the empty name
+    documents: NotRequired[PassageBits]
+    sentence: NotRequired[str]
+    starts: NotRequired[list[int]]
+
+
+class CountingRecord(Record):
+    order: int
+    bytes: int
+    bpb: float
+    tune_bpb: float
+    documents: PassageBits
+
+
+class SampleRecord(Record):
+    sentence: str
+    starts: dict[str, list[int]]  # by the segmentation's id
+
+
+class ScoreRecord(Record):
+    method: str
+    size: int
+    morphology_words: NotRequired[int]
+    scores: dict[str, dict[str, Any]]  # estimate, low and high, each None if unknown
+    draws: dict[str, list[float | None]]  # the estimate, then its bootstrap replicates
+
+
+class CompressionRecord(Record):
+    tokens: int
+    own_tokens: int
+    whole_word_share: float
+    held_out: dict[str, list[int]]  # tokens per group of documents, for all, rare and unseen words
+    other_domain: NotRequired[dict[str, list[int]]]
+    surprisal_variance: NotRequired[float]
+
+
+class ParityRecord(Record):
+    parity: float
+    lines: int

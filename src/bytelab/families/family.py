@@ -1,0 +1,100 @@
+"""What a model family must say about itself. Subclass `Family` as a frozen dataclass whose fields are its options."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from bytelab.config.options import class_of, instance_of, validated
+from bytelab.config.parts import FAMILIES, label_of
+from bytelab.config.specs import ModelSpec, Part, RunSpec, SegmentationSpec
+from bytelab.model.counts import BlockShape, Flops, stack_bytes, stack_flops
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True)
+class Family:
+    """`model` has the run's `width`, `layers` and `heads`, and the numbers of its `inputs` and `outputs`."""
+
+    uses_patches: ClassVar[bool] = False  # it reads bytes, and gets `context.patch_ends` from the run's patcher
+
+    @property
+    def bytes_per_patch(self) -> float | None:
+        """What it aims at, if it chooses its own patches. It then returns their ends, and its FLOPs follow those."""
+        return None
+
+    def build(self, model: ModelSpec, slots: int) -> nn.Module:
+        """A module with an `embedding` and a `head`, which the caller applies so that interventions can come between.
+
+        It is called with the embedded inputs [rows, length, width] and a `Context`, and returns hidden states of
+        that shape, or an `Output`. `slots` is the room that nearly every row's patches fit in.
+        """
+        raise NotImplementedError
+
+    def flops(self, model: ModelSpec, positions: int, patches: float) -> float | Flops:
+        """Of the matrix products in training on one row, the head's among them."""
+        raise NotImplementedError
+
+    def parameters(self, model: ModelSpec) -> int:
+        return sum(weight.numel() for weight in outline(model).parameters())
+
+    def embedding_width(self, model: ModelSpec) -> int:
+        return outline(model).embedding.embedding_dim
+
+    def activation_bytes(self, model: ModelSpec, positions: int, slots: int, recomputed: bool) -> float:
+        """What one row keeps for the backward pass, the logits aside."""
+        return stack_bytes(model.layers, model.width, positions, recomputed)
+
+    def specify(self, model: ModelSpec, part: Part) -> ModelSpec:
+        """The spec of this family's model of that size."""
+        return replace(model, family=part)
+
+
+@cache
+def outline(model: ModelSpec) -> Any:
+    """The module without its weights' values, for their shapes."""
+    import torch
+
+    with torch.device("meta"):
+        return family_of(model).build(model, 1)
+
+
+def resolve_family(name: str, options: dict[str, Any], where: str) -> tuple[Family, Part]:
+    part = FAMILIES.find(name, where)
+    family, options_json = validated(class_of(FAMILIES, part, Family), options, where)
+    return family, replace(part, options_json=options_json)
+
+
+def _part_of(model: ModelSpec) -> Part:
+    """The first two families are older than the field that names one, and their ids must stay."""
+    return model.family or Part("latent" if model.local else "transformer")
+
+
+def family_of(model: ModelSpec) -> Family:
+    return instance_of(FAMILIES, _part_of(model), Family)
+
+
+def tokens_of(run: RunSpec) -> SegmentationSpec | None:
+    """The segmentation whose ids the run predicts, if it does not predict bytes."""
+    return None if family_of(run.model).uses_patches else run.segmentation
+
+
+def family_label(run: RunSpec) -> str:
+    """Tables call a plain transformer by what it predicts."""
+    name = label_of(_part_of(run.model))
+    return name if name != "transformer" else "subword" if run.segmentation else "byte"
+
+
+def row_flops(model: ModelSpec, positions: int, patches: float = 0) -> Flops:
+    flops = family_of(model).flops(model, positions, patches)
+    if isinstance(flops, Flops):
+        return flops
+    trunk = min(flops, stack_flops(BlockShape.of(model), model.layers, patches or positions))
+    return Flops(trunk, 0, flops - trunk)
+
+
+def total_parameters(model: ModelSpec) -> int:
+    return family_of(model).parameters(model)

@@ -1,0 +1,1 @@
+"""Trained models in use, and numbers about them."""

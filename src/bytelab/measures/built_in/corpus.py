@@ -1,0 +1,11 @@
+"""Bits per byte on another corpus, by the rules of a run's own test loss."""
+
+from bytelab.config.records import MeasureRecord
+from bytelab.corpus.text import Text
+from bytelab.measures.measuring import Detailed
+from bytelab.measures.model import Model
+
+
+def measure(model: Model, text: Text) -> Detailed:
+    losses = model.losses(text)
+    return Detailed(MeasureRecord(values={"": losses.bpb}, documents=losses.by_passage()))

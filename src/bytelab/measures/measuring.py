@@ -1,0 +1,42 @@
+"""Applies a measure to a finished run."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bytelab.config.parts import MEASURES
+from bytelab.config.plugins import load_function
+from bytelab.config.records import MeasureRecord
+from bytelab.config.specs import MeasureSpec
+from bytelab.corpus.text import load_text
+from bytelab.errors import UserError
+from bytelab.measures.model import Model
+from bytelab.store import Workplace
+
+
+@dataclass(frozen=True)
+class Detailed:
+    """From a measure that has more to store than its numbers."""
+
+    record: MeasureRecord
+
+
+def store_measure(spec: MeasureSpec, place: Workplace) -> MeasureRecord:
+    if place.store.require(spec.run)["status"] != "done":
+        return {"values": {}}
+    part, arguments = spec.measure, spec.measure.options
+    measure = load_function(part.source, "measure", "(model)") if part.source else MEASURES.module(part).measure
+    if spec.corpus:
+        arguments["text"] = load_text(place.store, spec.corpus, "test").head(spec.run.eval_bytes)
+    found = measure(Model(spec.run, place.store, place.device), **arguments)
+    if isinstance(found, Detailed):
+        return found.record
+    try:
+        values = {
+            str(name): float(value) for name, value in (found if isinstance(found, Mapping) else {"": found}).items()
+        }
+    except (TypeError, ValueError, RuntimeError):
+        raise UserError(
+            f"{place.name}: `measure` returned {found!r:.80}. Return a number or a dict of numbers."
+        ) from None
+    return {"values": {name: value if math.isfinite(value) else None for name, value in values.items()}}

@@ -1,0 +1,86 @@
+"""How far a config is while it runs, and when it should end. The store says, so it holds on a cluster too."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bytelab.errors import UserError
+from bytelab.pipeline.building import FAILURE
+from bytelab.pipeline.duration import Durations
+from bytelab.pipeline.project import Project
+from bytelab.pipeline.status import read_note
+from bytelab.train import PROGRESS
+
+TRUST_SECONDS = 60  # of work done, after which the pace seen counts as much as the pace expected
+
+
+@dataclass(frozen=True)
+class StudyProgress:
+    name: str
+    runs: int
+    runs_done: int
+    share: float  # of its expected time
+
+
+@dataclass(frozen=True)
+class Activity:
+    name: str
+    step: int | None = None
+    steps: int | None = None
+    bpb: float | None = None  # at the last point of its curve
+
+
+@dataclass(frozen=True)
+class Progress:
+    studies: list[StudyProgress]
+    active: list[Activity]
+    failed: int
+    seconds_left: float
+
+
+class Watcher:
+    def __init__(self, project: Project) -> None:
+        self.project, self.started = project, time.time()
+        self._done: set[str] = set()
+        self._done_before: set[str] | None = None
+        self._planned: list[float] = []
+        self._plan, self._durations = project.plan(), Durations(project)
+
+    def _follow_rounds(self) -> None:
+        planned = [path.stat().st_mtime for path in sorted((self.project.layout.work / "plans").glob("*.json"))]
+        if self._planned and planned != self._planned:
+            with suppress(UserError):  # the user may be editing a file that the config names
+                self._plan = self.project.plan()
+        self._planned = planned
+
+    def _is_recent(self, path: Path) -> bool:
+        with suppress(OSError):
+            return path.stat().st_mtime >= self.started - 2
+        return False
+
+    def progress(self) -> Progress:
+        self._follow_rounds()
+        store, names = self.project.store, self._plan.names.first
+        specs = {spec.id: spec for plan in self._plan.studies.values() for spec in plan.uses}
+        self._done |= {spec.id for spec in specs.values() if spec.id not in self._done and store.has(spec)}
+        if self._done_before is None:
+            self._done_before = set(self._done)
+        shares, active, failed = dict.fromkeys(self._done & specs.keys(), 1.0), [], 0
+        for scratch in sorted((store.root / "unfinished").glob("*")):
+            if scratch.name in specs and self._is_recent(scratch / "staging"):
+                note = read_note(scratch / PROGRESS)
+                active.append(Activity(names[scratch.name], **note))
+                shares[scratch.name] = note["step"] / note["steps"] if note else 0
+            elif scratch.name in specs:
+                failed += self._is_recent(scratch / FAILURE)
+        seconds = {spec_id: self._durations.of(spec) for spec_id, spec in specs.items()}
+        studies = []
+        for study, plan in self._plan.studies.items():
+            runs = [spec.id in self._done for spec in plan.uses if spec.kind == "run"]
+            share = sum(seconds[s.id] * shares.get(s.id, 0) for s in plan.uses) / sum(seconds[s.id] for s in plan.uses)
+            studies.append(StudyProgress(study, len(runs), sum(runs), share))
+        left = sum(seconds[each] * (1 - shares.get(each, 0)) for each in specs)
+        done = sum(seconds[each] * share for each, share in shares.items() if each not in self._done_before)
+        pace = (time.time() - self.started + TRUST_SECONDS / self._durations.workers) / (done + TRUST_SECONDS)
+        return Progress(studies, active, failed, left * pace + self._durations.reporting_seconds)

@@ -1,0 +1,210 @@
+"""What the rules ask of a config: each job's inputs, command and resources.
+
+Ids say what is out of date, and Snakemake knows only times, so we tell it to force what is stale. Files are written
+only if jobs will really run. A dry run, or a picture of the graph, leaves all as it was.
+"""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from bytelab.config.identity import digest
+from bytelab.config.loading import snapshot
+from bytelab.config.schema import Config
+from bytelab.files import read_json, write_if_changed
+from bytelab.pipeline.jobs import Jobs
+from bytelab.pipeline.names import NO_CORPUS
+from bytelab.pipeline.project import Project
+from bytelab.pipeline.resources import RESOURCES, requests
+from bytelab.studies.catalog import study_named
+
+PACKAGE = Path(__file__).parents[1]
+STARTED = "bytelab: building"  # the line by which the launcher knows that jobs will run
+Wildcards = Any
+
+
+class Workflow:
+    def __init__(self, config: Config, engine: Any, await_round: Callable[[str, int], Any]) -> None:
+        """`engine` is Snakemake's `workflow`. `await_round`, its checkpoint, raises until that round is done."""
+        self.project, self.engine, self.await_round = Project(config), engine, await_round
+        self.config, self.layout = config, self.project.layout
+        self.settings_id = digest(snapshot(config))
+        self._is_recorded = False
+        self._job_file = cache(lambda name: read_json(self.layout.job(name)))
+        if not engine.remote_exec:
+            self._plan = self.project.plan()
+
+    @cached_property
+    def jobs(self) -> Jobs:
+        rules, files = list(self.engine.dag.forcerules), {str(file) for file in self.engine.dag.forcefiles}
+        folders = files | {str(Path(file).parent) for file in files}
+
+        def is_forced(name: str) -> bool:
+            """The rules that link are left out: forcing one of those builds nothing again."""
+            if not (rules or files):
+                return False
+            record = self.layout.record(name)
+            builds = (rule for rule in rules if "link" not in rule.name.split("_"))
+            return str(record.parent) in folders or any(rule.is_producer(str(record)) for rule in builds)
+
+        return Jobs(self._plan, is_forced)
+
+    @property
+    def is_real(self) -> bool:
+        """--dag, --summary and the like have no executor."""
+        return self.engine.executor_plugin is not None and not self.engine.dryrun
+
+    def _force(self, path: Path) -> None:
+        self.engine.dag.forcefiles.add(str(path))
+
+    def _record_plans(self) -> None:
+        """Later rounds may still be guesses, but a partial report should list them as missing."""
+        if self.is_real and not self._is_recorded:
+            write_if_changed(self.layout.config, snapshot(self.config))
+            for study in self.config.study_names:
+                write_if_changed(self.layout.plan(study), self.jobs.plan.text(study))
+            self._is_recorded = True
+
+    def _await(self, open_round: Callable[[], tuple[str, int] | None]) -> None:
+        self._record_plans()
+        while waiting := open_round():
+            self._force(self.layout.work / "rounds" / waiting[0] / str(waiting[1]))
+            self.await_round(*waiting)
+            self.jobs.follow(self.project.plan())
+            self._is_recorded = False
+            self._record_plans()
+            if open_round() == waiting:
+                raise OSError(f"Results of {waiting[0]} went missing from {self.config.store}. Run again.")
+
+    def _records(self, names: Iterable[str]) -> list[str]:
+        return [f"{self.layout.root}/{name}/record.json" for name in names]
+
+    def needs(self, pattern: str, *folders: str, links: bool = False) -> Callable[[Wildcards], list[str]]:
+        """The input function for the name with that pattern: the records that it needs, in those folders or in any.
+
+        Each name matches a rule that builds and one that links. The one that is not to run gets an input that nothing
+        makes, which is how Snakemake is told to take the other.
+        """
+
+        def inputs(wildcards: Wildcards) -> list[str]:
+            name = pattern.format_map(wildcards)
+            if self.engine.remote_exec:
+                after = self._job_file(name)["after"]
+            else:
+                self._await(lambda: self.jobs.waits_for(name))
+                job = self.jobs.job(name)
+                if job.only_links != links:
+                    return [str(self.layout.work / "made by another rule")]
+                if job.is_stale:
+                    self._force(self.layout.record(name))
+                after = job.after
+            return self._records(each for each in after if not folders or {*each.split("/")[:2]} & {*folders})
+
+        return inputs
+
+    def _content(self, name: str) -> dict[str, Any]:
+        return self._job_file(name) if self.engine.remote_exec else self.jobs.content(name)
+
+    def job_file(self, pattern: str) -> Callable[[Wildcards], str]:
+        def path(wildcards: Wildcards) -> str:
+            name = pattern.format_map(wildcards)
+            if not self.engine.remote_exec and self.is_real and not self.jobs.waits_for(name):
+                self.jobs.write(name)
+            return str(self.layout.job(name))
+
+        return path
+
+    def entry(self, pattern: str) -> Callable[[Wildcards], str]:
+        """The way from a name to its entry in the store."""
+
+        def way(wildcards: Wildcards) -> str:
+            name = pattern.format_map(wildcards)
+            self.job_file(pattern)(wildcards)
+            return str(self.layout.way_to(self.project.store.folder(self.jobs.names.specs[name]), name))
+
+        return way
+
+    def _demands(self, name: str) -> dict[str, Any]:
+        if not self.engine.remote_exec and self.jobs.waits_for(name):  # it is asked again once that is known
+            return {"seconds": 0, "memory_mb": 0, "cpus": 1, "gpus": 0, "nodes": 1}
+        return self._content(name)
+
+    def resources(self, pattern: str) -> dict[str, Callable[..., Any]]:
+        def function(resource: str) -> Callable[..., Any]:
+            def request(wildcards: Wildcards, attempt: int) -> Any:
+                return requests(self._demands(pattern.format_map(wildcards)), self.config.cluster, attempt)[resource]
+
+            return request
+
+        return {resource: function(resource) for resource in RESOURCES}
+
+    def threads(self, pattern: str) -> Callable[[Wildcards], int]:
+        return lambda wildcards: self._demands(pattern.format_map(wildcards))["cpus"]
+
+    def _of_rounds(self, study: str, count: int) -> list[str]:
+        """A run without weights is not trained again for its record's sake."""
+        entries = (pair for each in self.jobs.plan.studies[study].rounds[:count] for pair in each.items())
+        return self._records({name: None for name, entry in entries if not self.jobs.lacks_weights(entry.spec)})
+
+    def round_inputs(self, wildcards: Wildcards) -> list[str]:
+        return self._of_rounds(wildcards.study, int(wildcards.round) + 1)
+
+    def study_inputs(self, wildcards: Wildcards) -> list[str]:
+        study, layout = wildcards.study, self.layout
+
+        def open_round() -> tuple[str, int] | None:
+            number = self.jobs.plan.studies[study].open_round
+            return None if number is None else (study, number)
+
+        self._await(open_round)
+        plan, summary = self.jobs.plan, _read_if_there(layout.summary(study))
+        is_same = layout.plan(study).exists() and layout.plan(study).read_text() == plan.text(study)
+        tables = (layout.tables(study) / f"{name}.csv" for name in summary.get("tables", []))
+        if not is_same or "tables" not in summary or summary["missing"] or not all(map(Path.exists, tables)):
+            self._force(layout.summary(study))
+        corpora = self._records(name for name, entry in plan.studies[study].entries if entry.spec.kind == "corpus")
+        return [str(layout.plan(study))] * is_same + corpora + self._of_rounds(study, len(plan.studies[study].rounds))
+
+    def analysis_code(self, wildcards: Wildcards) -> list[str]:
+        own = (path for path in study_named(wildcards.study, self.config).sources() if path.name != "figures.py")
+        return [*map(str, own), *sources("studies/*.py", "stats/*.py", "pipeline/results.py")]
+
+    def figure_code(self, wildcards: Wildcards) -> list[str]:
+        """A figure that was lost is drawn again too."""
+        study = wildcards.study
+        names = _read_if_there(self.layout.captions(study))
+        if not all(
+            (self.layout.figures(study) / f"{name}.{kind}").exists() for name in names for kind in ("pdf", "svg")
+        ):
+            self._force(self.layout.captions(study))
+        return [*map(str, study_named(study, self.config).sources()), *sources("plot/*.py")]
+
+    @property
+    def corpus_of_a_tokenizer(self) -> str:
+        """As a wildcard's constraint."""
+        return f"(?!(?:{'|'.join(NO_CORPUS)})/)[^/]+"
+
+    def announce(self) -> None:
+        print(STARTED, self.layout.root, file=sys.stderr, flush=True)
+
+    def partial_report(self) -> None:
+        """After a failure: a report of what there is, which says what is missing."""
+        subprocess.run([*step_command(in_conda=False), "partial", str(self.layout.root)])
+
+
+def _read_if_there(path: Path) -> dict[str, Any]:
+    return read_json(path) if path.exists() else {}
+
+
+def step_command(in_conda: bool) -> list[str]:
+    """A conda environment brings its own Python and libraries, but not this package."""
+    python = ["env", f"PYTHONPATH={PACKAGE.parent}", "python"] if in_conda else [sys.executable]
+    return [*python, "-P", "-m", "bytelab.pipeline"]
+
+
+def sources(*patterns: str) -> list[str]:
+    """Code whose change should redo an analysis or a figure."""
+    return sorted(str(path) for pattern in patterns for path in PACKAGE.glob(pattern))

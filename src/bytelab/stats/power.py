@@ -1,0 +1,34 @@
+"""How many seeds a comparison needs."""
+
+import math
+
+import numpy as np
+from scipy import stats
+
+from bytelab.stats.claims import ALPHA, POWER
+from bytelab.stats.effects import MIN_SEEDS
+
+MAX_SEEDS = 100_000
+_QUANTILES = (np.arange(50) + 0.5) / 50
+
+
+def seeds_needed(effect: float, deviation: float, seeds: int, tests: int = 1) -> float:
+    """For a new paired t test, at Holm's strictest level among `tests`, to show a true `effect` 80% of the time.
+
+    `deviation` is that of the differences over the `seeds` so far. A few seeds leave it very uncertain, so the power
+    is averaged over what it may really be (Julious and Owen 2006). Taking it at face value would advise too few.
+    """
+    if seeds < MIN_SEEDS or not (deviation > 0 and effect > 0):
+        return math.nan
+    deviations = deviation * np.sqrt((seeds - 1) / stats.chi2.ppf(_QUANTILES, seeds - 1))
+
+    def power(count: int) -> float:
+        critical = stats.t.isf(ALPHA / tests / 2, count - 1)
+        shifts = np.minimum(effect / deviations * math.sqrt(count), 3 * critical + 5)  # beyond that it is 1, and slow
+        return stats.nct.sf(critical, count - 1, shifts).mean()
+
+    too_few, enough = MIN_SEEDS - 1, MAX_SEEDS
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        too_few, enough = (too_few, middle) if power(middle) >= POWER else (middle, enough)
+    return enough if enough < MAX_SEEDS else math.nan

@@ -1,0 +1,88 @@
+"""The comparison's figures."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bytelab.plot.pieces import draw_pieces
+from bytelab.plot.style import Plot, colour, forest, intervals, legend, line_style, log_axis, marker, panels
+
+
+def _columns_between(table: pd.DataFrame, before: str, after: str) -> list[str]:
+    """The keys of the grid."""
+    return list(table.columns[table.columns.get_loc(before) + 1 : table.columns.get_loc(after)])
+
+
+def _describe(row: pd.Series, keys: list[str]) -> str:
+    return ", ".join([row.arm, *(f"{key} {row[key]}" for key in keys)])
+
+
+def _effects(table: pd.DataFrame) -> Figure:
+    keys, arms = _columns_between(table, "high", "seeds"), list(table.arm.unique())
+    rows_each = table.groupby("measure").size().max()
+    figure, axes = panels(table.measure.nunique(), height=0.8 + 0.26 * rows_each, sharey=True)
+    for panel, (measure, rows) in zip(axes, table.groupby("measure", sort=False), strict=True):
+        names = [_describe(row, keys) + " (the same run)" * row.same_run for _, row in rows.iterrows()]
+        forest(panel, rows, names, [colour(arms.index(arm) + 1) for arm in rows.arm])
+        is_loss = measure == "bpb" or rows.text_low.notna().any()
+        panel.set(title="test text" if measure == "bpb" else measure)
+        panel.set_xlabel("change from the baseline" + " (bits per byte)" * is_loss)
+    return figure
+
+
+def _grid(table: pd.DataFrame) -> Figure:
+    keys = _columns_between(table, "arm", "bpb")
+    figure, axes = panels(len(keys), columns=1, height=3.2)
+    figure.set_figwidth(8)
+    for panel, key in zip(axes, keys, strict=True):
+        others = [other for other in keys if other != key]
+        is_numeric = pd.api.types.is_numeric_dtype(table[key]) and not pd.api.types.is_bool_dtype(table[key])
+        x = table[key] if is_numeric else table[key].astype(str)
+        for index, (_, rows) in enumerate(table.groupby(["arm", *others], sort=False)):
+            rows = rows.sort_values(key) if is_numeric else rows
+            style = {"color": colour(index), "marker": marker(index), "linestyle": line_style(index)}
+            intervals(panel, x[rows.index], rows, "bpb", label=_describe(rows.iloc[0], others), **style)
+            if rows.bpb.nunique() > 1:
+                best = rows.bpb.idxmin()
+                panel.plot([x[best]], [rows.bpb[best]], "*", color=colour(index), markersize=13)
+        panel.set(xlabel=key, ylabel="test loss (bits per byte)")
+        panel.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+        if is_numeric and x.min() > 0:
+            log_axis(panel, "x", x)
+    return figure
+
+
+def _curves(table: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1, height=3.4)
+    for index, (arm, rows) in enumerate(table.groupby("arm", sort=False)):
+        for _, run in rows.groupby("seed"):
+            loss = run.bpb.fillna(run.raw_bpb)
+            axes.plot(run.flops, loss, label=arm, color=colour(index), linestyle=line_style(index), linewidth=0.9)
+    axes.set(xlabel="training FLOPs", ylabel="loss on tuning text (bits per byte)")
+    log_axis(axes, "x")
+    legend(figure, 3)
+    return figure
+
+
+def _sweep(table: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1)
+    for index, (arm, rows) in enumerate(table.groupby("arm", sort=False)):
+        means = rows.groupby("learning_rate").tune_bpb.mean()
+        axes.plot(means, color=colour(index), marker=marker(index), linestyle=line_style(index), label=arm)
+    axes.set(xlabel="learning rate", ylabel="loss on tuning text (bits per byte)")
+    log_axis(axes, "x", table.learning_rate)
+    legend(figure, 3)
+    return figure
+
+
+PLOTS = {
+    "effects": Plot(
+        _effects,
+        "Each arm against the baseline, paired by seed, with 95% intervals. For a loss, left of zero is better.",
+    ),
+    "grid": Plot(
+        _grid, "Test loss along each key of the grid, with 95% intervals over seeds. A star marks a line's least mean."
+    ),
+    "loss_by_flops": Plot(_curves, "Loss during training, with a line for each seed."),
+    "pieces": Plot(draw_pieces, "Where each arm cuts one sentence into tokens or patches, under the first seed."),
+    "sweep": Plot(_sweep, "The learning-rate sweeps. Each arm then trains at the rate with its least mean loss."),
+}

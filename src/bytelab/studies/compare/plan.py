@@ -1,0 +1,96 @@
+"""In rounds: the segmentations, whose lengths decide what a step costs; any sweeps; then every arm."""
+
+from dataclasses import replace
+from functools import partial
+
+from bytelab.config.parts import MEASURES, label
+from bytelab.config.specs import MeasureSpec, Part, RunSpec
+from bytelab.errors import unknown
+from bytelab.families.family import family_of
+from bytelab.studies.arms import require_a_step
+from bytelab.studies.compare.grid import arm_at, check_grid, points
+from bytelab.studies.compare.runs import Runs
+from bytelab.studies.compare.settings import Settings
+from bytelab.studies.labels import Labels, Role
+from bytelab.studies.planning import Entry, Planner, Round, point_name
+from bytelab.studies.sweeps import swept
+from bytelab.train.shape import shape_of
+
+MIN_STEPS = 60  # rounding to whole steps then misses the budget by under 1%
+PIECES = "pieces"
+
+
+def evaluated_corpora(settings: Settings, planner: Planner) -> list[str]:
+    """The parts of a mixture, and whatever else the config names."""
+    return list(dict.fromkeys([*planner.config.corpora[settings.corpus].mix, *settings.evaluate.corpora]))
+
+
+def _measures(settings: Settings, planner: Planner, entry: Entry, where: str) -> Round:
+    run = entry.spec
+    assert isinstance(run, RunSpec)
+    wanted: list[tuple[str, MeasureSpec, str | None]] = [
+        (name, MeasureSpec(run, Part("corpus"), planner.corpus(name, f"{where}.evaluate.corpora")), name)
+        for name in evaluated_corpora(settings, planner)
+    ]
+    for name in settings.evaluate.measures:
+        wanted.append((label(name), MeasureSpec(run, MEASURES.find(name, f"{where}.evaluate.measures")), None))
+    if run.seed == settings.seeds[0] and (run.segmentation or family_of(run.model).bytes_per_patch):
+        wanted.append((PIECES, MeasureSpec(run, Part.of(PIECES, sentence=settings.sentence), run.corpus), None))
+    return [
+        Entry(
+            spec,
+            replace(entry.labels, role=Role.MEASURE, measure=name, corpus=corpus, language=None),
+            point_name(entry.point, name, seed=run.seed),
+        )
+        for name, spec, corpus in wanted
+    ]
+
+
+def _entries(run: RunSpec, labels: Labels, point: str, seeds: list[int], learning_rate: float) -> Round:
+    run = replace(run, optimizer=replace(run.optimizer, learning_rate=learning_rate))
+    point = point_name(point, sweep=learning_rate) if labels.role == Role.SWEEP else point
+    return [Entry(replace(run, seed=seed), replace(labels, seed=seed), point) for seed in seeds]
+
+
+def plan(settings: Settings, planner: Planner, where: str = "studies.compare") -> list[Round]:
+    runs = Runs(settings, planner, planner.corpus(settings.corpus, f"{where}.corpus"))
+    for key, names in (("baseline", [settings.baseline_arm]), ("expect", settings.expect)):
+        for name in set(names) - settings.arms.keys():
+            raise unknown("arm", name, settings.arms, f"{where}.{key}")
+    check_grid(settings, where)
+    segmentations, sweeps, arms = dict[str, Entry](), list[Entry](), list[Entry]()
+    for point in points(settings):
+        chosen = {name: arm_at(settings, name, point, where) for name in settings.arms}
+        drafts = {name: runs.of(arm, f"{where}.arms.{name}") for name, arm in chosen.items()}
+        baseline = drafts[settings.baseline_arm]
+        budget = runs.spent(baseline, baseline.steps or 0)
+        for name, arm in chosen.items():
+            has_own_length = name != settings.baseline_arm and getattr(settings.arms[name], "steps", None)
+            run = drafts[name] if has_own_length else runs.matched(drafts[name], budget)
+            bytes_per_piece = planner.bytes_per_piece(run.training_segmentation or run.segmentation)
+            run, steps = planner.placed(run, bytes_per_piece), shape_of(run, bytes_per_piece).steps
+            named = point_name(name, **point)
+            if steps < min(MIN_STEPS, baseline.steps or 0):
+                planner.warnings.append(
+                    f"{where}: at equal {settings.equal}, {named} gets about {steps:,} steps to the baseline's "
+                    f"{baseline.steps:,}, too few to mean anything. Its size and {run.model.outputs:,} outputs make "
+                    "a step that costly. Raise `steps` or `scale`, or set `equal: bytes`."
+                )
+            require_a_step(run.interventions, steps, f"{where}.arms.{name}")
+            for spec in filter(None, (run.segmentation, run.training_segmentation)):
+                segmentations.setdefault(spec.id, Entry(spec, Labels(Role.SEGMENTATION, arm=name)))
+            labels = Labels(
+                Role.ARM, settings.corpus, planner.config.language_of(settings.corpus), arm=name, grid=point
+            )
+            labels = replace(labels, learned_from=planner.learned_from(run.segmentation))
+            learning_rate = run.optimizer.learning_rate
+            if arm.sweep:
+                runs_at = partial(_entries, run, replace(labels, role=Role.SWEEP), named, arm.sweep.seeds)
+                learning_rate, tried = swept(arm.sweep, runs_at, planner.store, learning_rate)
+                sweeps += tried
+            arms += _entries(run, labels, named, settings.seeds, learning_rate)
+    measures = [each for entry in arms for each in _measures(settings, planner, entry, where)]
+    origins = [
+        planner.origins(name) for name in dict.fromkeys([settings.corpus, *evaluated_corpora(settings, planner)])
+    ]
+    return [entries for entries in (list(segmentations.values()), sweeps, arms + measures + origins) if entries]

@@ -1,0 +1,19 @@
+"""What a config may say under `studies.optimal`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from bytelab.config.schema import Count, Keys, Models, Parts, Share, SmallModel, VocabularySizes
+
+
+class Settings(Keys):
+    corpus: str
+    other_domain: str | None = None
+    builders: Parts
+    sizes: VocabularySizes
+    sample_bytes: Count
+    rounds: Annotated[int, Field(ge=1, le=30)]
+    gap: Share
+    entropy_model: SmallModel
+    models: Models | None = None

@@ -1,0 +1,28 @@
+"""Tables that several studies have."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from bytelab.config.records import RunRecord
+from bytelab.studies.findings import Result
+
+
+def curves_table(results: list[Result], runs: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """A row for each point of each run's curve, with those columns of the run."""
+    curves = {each.id: cast(RunRecord, each.record).get("curve", []) for each in results if each.record}
+    return pd.DataFrame(
+        {name: run[name] for name in columns} | {name: value for name, value in point.items() if name != "seconds"}
+        for run in runs.to_dict("records")
+        for point in curves.get(run["id"], [])
+    )
+
+
+def pieces_rows(name: str, sentence: str, starts: Sequence[int]) -> list[dict[str, Any]]:
+    """A row per piece, placed in characters. A character that is cut counts in fractions."""
+    character_starts = np.cumsum([0, *(len(character.encode()) for character in sentence)])
+    places = np.interp([*starts, character_starts[-1]], character_starts, np.arange(len(character_starts)))
+    return [{"segmentation": name, "start": a, "end": b, "sentence": f"“{sentence}”"} for a, b in pairwise(places)]

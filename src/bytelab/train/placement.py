@@ -1,0 +1,63 @@
+"""How many GPUs a run needs, and how its batch is divided so that it fits them. All of it is estimate."""
+
+import math
+from dataclasses import replace
+
+from bytelab.config.schema import Cluster, Training
+from bytelab.config.specs import ModelSpec, Placement, RunSpec
+from bytelab.errors import UserError
+from bytelab.families.family import family_of, total_parameters
+from bytelab.model.counts import BlockShape
+from bytelab.train.shape import Shape
+
+GPU_FLOPS_PER_SECOND = 300e12
+USABLE_SHARE = 0.85
+STATE_BYTES = 18  # per parameter: weight, gradient and two moments in fp32, and a bf16 copy
+_LOGIT_BYTES = 12
+
+
+def row_bytes(model: ModelSpec, shape: Shape, recomputed: bool) -> float:
+    """The activations of one row."""
+    activations = family_of(model).activation_bytes(model, shape.positions, shape.slots, recomputed)
+    return activations + _LOGIT_BYTES * shape.positions * model.outputs
+
+
+def gpu_bytes(spec: RunSpec, shape: Shape) -> float:
+    place, model = spec.placement, spec.model
+    state: float = STATE_BYTES * total_parameters(model)
+    if place.sharded:
+        blocks = STATE_BYTES * BlockShape.of(model).matrix_parameters  # of one block; two are gathered at a time
+        state += blocks * (2 + model.layers / place.gpus - model.layers)
+    return state + (place.micro_rows or spec.batch_rows // place.gpus) * row_bytes(model, shape, place.sharded)
+
+
+def place(spec: RunSpec, shape: Shape, training: Training, cluster: Cluster) -> Placement:
+    """The fewest GPUs that fit and that finish within one job, unless the config says how many."""
+    counts = [2**power for power in range(12) if spec.batch_rows % 2**power == 0]
+    if training.gpus:
+        if spec.batch_rows % training.gpus or (
+            training.gpus > cluster.gpus_per_node and training.gpus % cluster.gpus_per_node
+        ):
+            raise UserError(
+                f"training.gpus: {training.gpus} must divide batch_rows ({spec.batch_rows}), and fill whole nodes."
+            )
+        counts = [training.gpus]
+    if training.device == "cpu":
+        return Placement(counts[0], 1, training.micro_rows, bool(training.sharded))
+    seconds = shape.steps * spec.batch_rows * (shape.flops.total + shape.padding_flops) / GPU_FLOPS_PER_SECOND
+    room = USABLE_SHARE * cluster.gpu_memory_gb * 1e9
+    for gpus in counts:
+        if seconds / gpus > 3600 * cluster.max_job_hours / 2 and gpus != counts[-1]:
+            continue
+        nodes = next(n for n in range(math.ceil(gpus / cluster.gpus_per_node), gpus + 1) if gpus % n == 0)
+        share = spec.batch_rows // gpus
+        for sharded in (False, gpus > 1) if training.sharded is None else (training.sharded,):
+            for rows in [training.micro_rows] if training.micro_rows else range(share, 0, -1):
+                placement = Placement(gpus, nodes, rows if rows < share else None, sharded, training.compile)
+                is_even = training.micro_rows or share % rows == 0
+                if is_even and gpu_bytes(replace(spec, placement=placement), shape) <= room:
+                    return placement
+    raise UserError(
+        f"A model of {total_parameters(spec.model):,} parameters does not fit {counts[-1]} GPUs of "
+        f"{cluster.gpu_memory_gb:g} GB. Raise training.gpus or cluster.gpu_memory_gb, or shorten the context."
+    )

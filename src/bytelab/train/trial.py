@@ -1,0 +1,60 @@
+"""Finds out whether a user's intervention changes anything. One that does not would pass for a null result."""
+
+import logging
+from collections.abc import Iterable
+
+import torch
+
+from bytelab.config.records import Record
+from bytelab.config.specs import TrialSpec
+from bytelab.errors import UserError
+from bytelab.store import Workplace
+from bytelab.train.data import Arrays, TrainingOrder, load_source, spellings_of
+from bytelab.train.device import Device
+from bytelab.train.leaks import perturb
+from bytelab.train.learner import Attached, Learner, bytes_per_position
+from bytelab.train.run import bytes_per_piece
+from bytelab.train.shape import shape_of
+
+BATCHES, ROWS = 100, 4
+log = logging.getLogger(__name__)
+
+
+def require_effect(learner: Learner, each: Attached, batches: Iterable[Arrays]) -> None:
+    """Compares the loss and the gradients with it and without it, so the weights must be off their start."""
+    if each.hooks.acts_rarely or each.hooks.bytes_per_position > 1:
+        return
+    others = tuple(other for other in learner.attached if other is not each)
+    for number, arrays in enumerate(batches):
+        outcomes = []
+        for active in (learner.attached, others):
+            torch.manual_seed(number)
+            loss = learner(Device("cpu").tensors(arrays), active)
+            outcomes.append(
+                [loss, *torch.autograd.grad(loss, list(learner.model.parameters()), materialize_grads=True)]
+            )
+        # An attention mask that hides nothing takes another kernel, which rounds otherwise.
+        if any(not (a - b).norm() <= 1e-5 * b.norm() + 1e-7 for a, b in zip(*outcomes, strict=True)):
+            return
+    raise UserError(
+        f"{type(each.hooks).__name__} changes neither the loss nor a gradient, so its arm would repeat the baseline. "
+        "Check that a hook returns what it has changed. If it acts on rare text only, declare `acts_rarely = True`."
+    )
+
+
+def try_interventions(spec: TrialSpec, place: Workplace) -> Record:
+    run = spec.stand_in
+    try:
+        shape = shape_of(run, bytes_per_piece(run, place.store, "train"))
+        learner = Learner(run, shape.slots, spellings_of(run, place.store))
+        perturb(learner, 0.02)
+        order = TrainingOrder(load_source(run, place.store, "train"), ROWS, 0)
+        length = shape.positions * bytes_per_position(learner.attached)
+        for each in (each for each in learner.attached if run.interventions[each.number].part.source):
+            read = (order.read(number * length, 1, length)[0] for number in range(BATCHES))
+            require_effect(learner, each, ({name: values[0] for name, values in arrays.items()} for arrays in read))
+    except (UserError, OSError):
+        raise
+    except Exception as error:  # the arm's own runs will fail with it, and the other arms can still be trained
+        log.warning("%s: %r", place.name, error)
+    return {}

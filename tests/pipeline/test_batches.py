@@ -1,0 +1,57 @@
+"""How the runs that are asked for are dealt into jobs, and a job's runs into processes."""
+
+import pytest
+from samples import lay_out_small
+
+from bytelab.config.loading import load_config
+from bytelab.pipeline.batches import BATCH_SECONDS
+from bytelab.pipeline.jobs import Jobs
+from bytelab.pipeline.project import Project
+
+
+def training_jobs(folder, settings, wanted=""):
+    lay_out_small(folder, settings)
+    jobs = Jobs(Project(load_config("more.yaml")).plan(), lambda name: False)
+    specs = {name: spec for name, spec in jobs.names.specs.items() if spec.kind == "run" and wanted in name}
+    leaders = [name for name in specs if not jobs.job(name).only_links]
+    files = list(map(jobs.content, leaders))
+    assert sorted(i for file in files for share in file["shares"] for i in share) == sorted(
+        s.id for s in specs.values()
+    )
+    return files, {spec.id: spec for spec in specs.values()}
+
+
+def test_short_runs_are_spread_evenly_over_jobs(here):
+    files, _ = training_jobs(here, f"studies: {{simulation: {{seeds: {list(range(46))}}}}}")
+    assert [len(file["shares"][0]) for file in files] == [23] * 4
+    assert max(file["seconds"] for file in files) <= BATCH_SECONDS["cpu"]
+
+
+def test_a_job_trains_only_what_was_asked_for(here):
+    (file,), _ = training_jobs(here, "", wanted="bytes/seed-1")
+    assert list(file["names"].values()) == ["simulation/models/bytes/seed-1"]
+
+
+def test_a_long_run_has_a_job_to_itself(here):
+    files, _ = training_jobs(here, "studies: {simulation: {steps: 1000000}}")
+    assert len(files) == 6
+
+
+def test_on_a_gpu_one_job_takes_runs_with_any_needs_and_a_process_compiles_one_shape(here):
+    arms = "{flags: {start_flags: {}}, ngrams: {ngram_embeddings: {}}}"
+    (file,), specs = training_jobs(here, f"training: {{device: cuda}}\nstudies: {{simulation: {{arms: {arms}}}}}")
+    assert [len({(specs[i].model, specs[i].interventions) for i in share}) for share in file["shares"]] == [1] * 4
+    assert file["after"] == ["corpora/text", "segmentations/text/bpe-300"]
+    assert (file["gpus"], file["cpus"]) == (1, 8)
+
+
+@pytest.mark.parametrize(("memory_gb", "processes"), [(2, 1), (5, 2), (80, 4)])
+def test_only_as_many_runs_share_a_gpu_as_fit_it(memory_gb, processes, here):
+    (file,), _ = training_jobs(here, f"training: {{device: cuda}}\ncluster: {{gpu_memory_gb: {memory_gb}}}")
+    assert len(file["shares"]) == processes
+
+
+@pytest.mark.parametrize("preset", ["quick", "cpu", "reference", "gpu", "paper"])
+def test_a_presets_names_need_no_hash_to_tell_them_apart(preset, here):
+    names = Project(load_config(preset)).plan().names.specs
+    assert [name for name, spec in names.items() if spec.id[:6] in name] == []

@@ -1,0 +1,278 @@
+"""The compare study: its plans, real tiny runs without the workflow, and verdicts on planted records."""
+
+import json
+import math
+import random
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from samples import ROOT, built, bytelab, documents, write_jsonl
+
+from bytelab.config.loading import from_mapping, load_config
+from bytelab.corpus.text import Text, load_text
+from bytelab.errors import UserError
+from bytelab.measures.model import Model
+from bytelab.pipeline.forecast import cost_plan
+from bytelab.pipeline.project import Project
+from bytelab.studies.catalog import study_named
+from bytelab.studies.findings import Result
+from bytelab.studies.labels import Labels, Role
+
+BPE = {"builder": "bpe", "size": 300}
+EVERY_KIND = {
+    "bytes": {},
+    "bpe": {"tokenizer": BPE},
+    "dropout": {"tokenizer": BPE | {"dropout": 0.3}},
+    "sampled": {"tokenizer": {"builder": "unigram", "size": 300, "sampling": 0.5}},
+    "spelling": {"tokenizer": BPE, "interventions": {"spelling.py": {}}},
+    "flagged-bpe": {"tokenizer": BPE, "interventions": {"end_flags": {"boundaries": {"size": 330}}}},
+    "flags": {"interventions": {"end_flags": {"boundaries": BPE}}},
+    "head": {"interventions": {"predict_subword": {"boundaries": BPE}}},
+    "pooling": {"interventions": {"pooling": {}}},
+    "words": {"interventions": {"word_attention.py": {}}},
+    "muon": {"optimizer": "muon"},
+    "wide": {"shape": {"width": 24, "layers": 1, "heads": 2}},
+    "entropy": {"patches": {"entropy": 3}},
+    "latent-words": {"patches": "whitespace", "interventions": {"word_attention.py": {}}},
+    "hnet": {"family": "hnet.py"},
+}
+
+
+@pytest.fixture(autouse=True)
+def lab(here):
+    shutil.copytree(ROOT / "examples", here, dirs_exist_ok=True)
+    write_jsonl(here / "text.jsonl", documents())
+    write_jsonl(here / "other.jsonl", [text.upper() for text in documents(seed=100)])
+
+
+def project_of(**settings):
+    small = {"scale": 1, "steps": 200, "context_bytes": 32, "batch_rows": 4, "learning_rate": 0.01}
+    corpora = {name: {"files": f"{name}.jsonl", "language": name} for name in ("text", "other")}
+    config = {
+        "name": "mine",
+        "corpora": corpora | {"both": {"mix": {"text": 1, "other": 3}}},
+        "training": {"width_per_scale": 16, "eval_bytes": 3000, "curve_points": 1},
+        "studies": {"compare": {"corpus": "text", "seeds": 0, "entropy_model": small} | small | settings},
+    }
+    return Project(from_mapping(config))
+
+
+def finish(project, roles=tuple(Role)):
+    """Build round after round, as the workflow does."""
+    for number in range(len(project.rounds("compare"))):
+        for entry in project.rounds("compare")[number]:
+            if entry.labels.role in roles:
+                built(entry.spec, project.store)
+    return [entry for _, entry in project.plan().studies["compare"].entries]
+
+
+def arm_records(project):
+    entries = finish(project, [Role.SEGMENTATION, Role.ARM])
+    return {entry.labels.arm: project.store.record(entry.spec) for entry in entries if entry.labels.role == Role.ARM}
+
+
+def analysed(project):
+    results = [Result(e.spec.kind, e.spec.id, e.labels, project.store.record(e.spec)) for e in finish(project)]
+    return study_named("compare", project.config).analyse(results)
+
+
+def test_on_random_text_no_arm_beats_the_entropy_and_all_spend_the_same_flops(here):
+    rng = random.Random(0)
+    write_jsonl(here / "text.jsonl", ["".join(rng.choices("abc ", k=1000)) for _ in range(200)])
+    records = arm_records(project_of(arms=EVERY_KIND))
+    # Over 3,000 bytes, a model that knows nothing more than the entropy of 2 bits is lucky by far less than this.
+    assert {arm: record["bpb"] for arm, record in records.items() if record["bpb"] < 2 - 0.005} == {}
+    assert records["bytes"]["bpb"] < 2.05
+    for arm, record in records.items():
+        assert record["flops"] == pytest.approx(records["bytes"]["flops"], rel=0.01), arm
+
+
+@pytest.mark.parametrize("equal", ["bytes", "steps"])
+def test_arms_can_share_text_or_steps_instead(equal):
+    arms = {name: EVERY_KIND[name] for name in ("bytes", "bpe", "pooling")} | {"rows": {"batch_rows": 2}}
+    records = arm_records(project_of(arms=arms, equal=equal))
+    assert [record[equal] for record in records.values()] == pytest.approx([records["bytes"][equal]] * 4, rel=0.02)
+
+
+def test_a_model_scores_its_own_test_text_as_its_record_says_and_documents_apart():
+    kinds = {name: EVERY_KIND[name] for name in ("bytes", "spelling", "flags", "entropy", "hnet")}
+    project = project_of(arms=kinds, steps=10, equal="steps")
+    texts = ["Short.", "", documents()[0], "é"]
+    for entry in finish(project, [Role.SEGMENTATION, Role.ARM]):
+        if entry.labels.role == Role.ARM:
+            model, test = Model(entry.spec, project.store), load_text(project.store, entry.spec.corpus, "test")
+            assert model.losses(test.head(3000)).bpb == pytest.approx(project.store.record(entry.spec)["bpb"], abs=1e-6)
+            alone = [model.bits([text])[0] for text in texts]
+            assert model.bits(texts[::-1])[::-1] == pytest.approx(alone, rel=1e-5)
+            assert alone[0] == pytest.approx(model.losses(Text.of(texts[0])).bpb * 6, rel=1e-5)
+
+
+def test_a_sliding_window_scores_every_byte_once():
+    project = project_of(arms={"bytes": {}}, steps=1)
+    (run,) = (entry.spec for entry in finish(project) if entry.labels.role == Role.ARM)
+    model, lengths = Model(run, project.store), [0, 1, 31, 32, 33, 48, 49, 200]
+    torch.nn.init.zeros_(model.module.head.weight)
+    assert model.bits(["x" * length for length in lengths]) == pytest.approx([8 * length for length in lengths])
+
+
+def test_hnet_reaches_the_rate_that_it_aims_at():
+    project = project_of(
+        arms={"hnet": {"family": {"hnet.py": {"bytes_per_chunk": 4}}}},
+        scale=2,
+        steps=500,
+        batch_rows=8,
+        context_bytes=64,
+    )
+    assert analysed(project).tables["arms"].bytes_per_piece[0] == pytest.approx(4, rel=0.1)
+
+
+def test_a_mixture_keeps_its_shares_and_each_part_is_scored_apart():
+    project = project_of(corpus="both", arms={"a": {}, "b": {"learning_rate": 0.001}}, steps=20, seeds=[0, 1, 2])
+    effects = analysed(project).tables["effects"]
+    assert list(effects)[:5] == ["arm", "measure", "estimate", "low", "high"]
+    assert list(effects.measure) == ["bpb", "text", "other"]
+    whole, of_text, of_other = effects.estimate
+    assert min(of_text, of_other) < whole < max(of_text, of_other)
+    both, text, other = (project.planner.corpora[name] for name in ("both", "text", "other"))
+    for split in ("train", "tune", "test"):
+        mixed, ours, theirs = (list(load_text(project.store, corpus, split)) for corpus in (both, text, other))
+        assert len(set(mixed)) == len(mixed) and set(mixed) <= {*ours, *theirs} and set(mixed) & set(ours)
+    for head in (10_000, math.inf):
+        mixed = list(load_text(project.store, both, "train").head(head))
+        assert sum(len(each) for each in mixed if each.isupper()) / sum(map(len, mixed)) == pytest.approx(
+            0.75, abs=0.03
+        )
+
+
+def test_an_arm_equal_to_the_baseline_is_the_same_run_and_no_evidence():
+    project = project_of(arms={"a": {}, "b": {"optimizer": "AdamW"}}, expect={"b": "same"}, steps=5, seeds=[0, 1, 2])
+    findings = analysed(project)
+    assert len(list(project.store.root.glob("runs/*"))) == 3
+    assert [(claim.verdict, claim.reason) for claim in findings.claims] == [
+        ("not measured", "it is the same run as the baseline")
+    ]
+    (row,) = findings.tables["effects"].itertuples()
+    assert row.same_run and math.isnan(row.estimate) and not row.equivalent
+
+
+def test_an_arm_has_its_own_sweep():
+    project = project_of(arms={"a": {}, "b": {"sweep": {"rates": [1e-6, 0.02], "seeds": 5}}}, steps=10)
+    findings = analysed(project)
+    assert list(findings.tables["arms"].trained_at_rate) == [0.01, 0.02]
+    assert "edge of the sweep" in findings.notes[0]
+
+
+def test_plan_says_first_that_a_large_head_leaves_too_few_steps():
+    project = project_of(arms={"bytes": {}, "large": {"tokenizer": BPE | {"size": 100_000}}})
+    (warning,) = (each for each in cost_plan(project)["warnings"] if "too few" in each)
+    assert "large gets about" in warning and "100,000 outputs" in warning
+
+
+def test_a_config_that_gives_arms_inherits_none(here):
+    (here / "mine.yaml").write_text("extends: subwords.yaml\nstudies: {compare: {arms: {a: , b: {scale: 1}}}}")
+    settings = load_config("mine.yaml").studies.compare
+    assert (list(settings.arms), settings.expect, settings.tokenizer["size"]) == (["a", "b"], {}, 1024)
+
+
+def test_a_dotted_key_of_the_grid_reaches_into_a_plug_ins_options():
+    project = project_of(
+        arms={"bytes": {}, "words": EVERY_KIND["words"]}, grid={"interventions.word_attention.py.words": [1, 3]}
+    )
+    runs = [entry.spec for entry in project.rounds("compare")[-1] if entry.labels.role == Role.ARM]
+    assert [[each.part.options for each in run.interventions] for run in runs] == [
+        [],
+        [{"words": 1}],
+        [],
+        [{"words": 3}],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"baseline": "byte"}, "Did you mean 'bytes'"),
+        ({"grid": {"scael": [1]}}, "Did you mean 'scale'"),
+        ({"grid": {"tokenizer.size": [300]}}, "would change nothing"),
+        ({"grid": {"scale": [-1]}}, "greater than 0"),
+        ({"tokenizer": "bpe"}, "builder: bpe, size"),
+        ({"tokenizer": {"builder": "bpe", "sise": 300}}, "Did you mean 'size'"),
+        ({"tokenizer": {"builder": "unigram", "size": 300, "dropout": 0.1}}, "cannot be split by dropout"),
+        ({"family": "latent"}, "takes bytes and `patches`"),
+        ({"family": {"hnet.py": {"chunk": 3}}}, "Did you mean 'bytes_per_chunk'"),
+        ({"optimizer": "sgd", "optimizer_options": {"nesterow": True}}, "nesterow"),
+        ({"evaluate": {"corpora": "othr"}}, "Did you mean 'other'"),
+    ],
+)
+def test_a_mistake_is_named_before_any_work(settings, message):
+    with pytest.raises(UserError, match=message):
+        project_of(arms={"bytes": {}}, **settings).plan()
+
+
+PLUGIN = """from dataclasses import dataclass
+from bytelab import Intervention
+
+@dataclass(frozen=True)
+class Mine(Intervention):
+    %s
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("def embedd(self, x, batch, weights): return 2 * x", "Did you mean 'embed'"),
+        ("def change_inputs(self, x, batch, weights): return 2 * x", "Did you mean 'embed'"),
+        ("def attention_mask(self, mask, rows): return ~mask", "Did you mean 'attention'"),
+        ("trainig_only = True", "Did you mean 'training_only'"),
+        ("def embed(self, x, batch, weights): return 1 * x", "changes neither"),
+        ("def attention(self, allowed, batch): return allowed | ~allowed", "changes neither"),
+        ("def after_block(self, x, layer, batch, weights): return 2 * x if layer == 7 else x", "changes neither"),
+    ],
+)
+def test_a_plug_in_that_would_give_a_false_null_is_stopped_before_the_study_trains(body, message, here):
+    from bytelab.train.checking import findings, spec_to_check
+
+    (here / "mine.py").write_text(PLUGIN % body)
+    project = project_of(arms={"bytes": {}, "mine": {"interventions": {"mine.py": {}}}})
+    with pytest.raises(UserError, match=message):
+        finish(project)
+    assert not any(project.store.root.glob("runs/*"))
+    with pytest.raises(UserError, match=message):
+        raise UserError(" ".join(found for _, passed, found in findings(spec_to_check("mine.py", {})) if not passed))
+
+
+def test_an_idle_plug_in_ends_the_command_with_its_message(here):
+    (here / "mine.py").write_text(PLUGIN % "def embed(self, x, batch, weights): return x")
+    compare = {"corpus": "text", "arms": {"bytes": {}, "mine": {"interventions": {"mine.py": {}}}}}
+    config = {"corpora": {"text": {"files": "text.jsonl", "language": "en"}}, "studies": {"compare": compare}}
+    (here / "mine.yaml").write_text(json.dumps(config))
+    assert "changes neither" in bytelab("run", "mine.yaml", cwd=here, code=2).stderr
+    assert not (here / "results/store/runs").exists()
+
+
+def test_a_state_between_blocks_can_be_changed_in_every_family(here):
+    (here / "mine.py").write_text(PLUGIN % "def after_block(self, x, layer, batch, weights): return x.flip(-1)")
+    kinds = {name: EVERY_KIND[name] for name in ("bytes", "bpe", "entropy", "hnet")}
+    project = project_of(arms=kinds, interventions={"mine.py": {}})
+    assert sum(entry.labels.role == Role.TRIAL for entry in finish(project, [Role.SEGMENTATION, Role.TRIAL])) == 4
+
+
+def test_intervals_cover_on_simulated_runs():
+    """Seeds share noise between arms, as real ones do."""
+    project = project_of(arms={"a": {}, "b": {"scale": 2}}, steps=3, equal="steps", seeds=[0, 1, 2])
+    entries, rng, covered = finish(project), np.random.default_rng(0), 0
+    from bytelab.studies.compare.effects import effects_table
+
+    records = [project.store.record(entry.spec) for entry in entries]
+    for _ in range(200):
+        shared = rng.normal(2, 0.1, 3)
+        results = [Result("corpus", "text", Labels(Role.CORPUS, "text"), None)]
+        for entry, record in zip(entries, records, strict=True):
+            if entry.labels.role == Role.ARM:
+                bpb = shared[entry.labels.seed] + (rng.normal(0.05, 0.03) if entry.labels.arm == "b" else 0)
+                results.append(Result("run", entry.spec.id, entry.labels, record | {"bpb": bpb}))
+        (row,) = effects_table(results, project.config.studies.compare, project.config).itertuples()
+        covered += row.low < 0.05 < row.high
+    assert 182 <= covered <= 198
