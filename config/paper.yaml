@@ -18,9 +18,10 @@ corpora:
     document_bytes: *whole
     credit: FineWeb-2, by Hugging Face, ODC-By 1.0
   fineweb-vi: {<<: *other, language: vi, dataset: {<<: *fineweb2, subset: vie_Latn}}
-  fineweb-ar: {<<: *other, language: ar, dataset: {<<: *fineweb2, subset: arb_Arab}}
+  # GPT-2's pre-tokenizer would cut Arabic and Hindi words at every vowel sign.
+  fineweb-ar: {<<: *other, language: ar, dataset: {<<: *fineweb2, subset: arb_Arab}, pretokenizer: gpt4o}
   fineweb-ru: {<<: *other, language: ru, dataset: {<<: *fineweb2, subset: rus_Cyrl}}
-  fineweb-hi: {<<: *other, language: hi, dataset: {<<: *fineweb2, subset: hin_Deva}}
+  fineweb-hi: {<<: *other, language: hi, dataset: {<<: *fineweb2, subset: hin_Deva}, pretokenizer: gpt4o}
 
 training:
   width_per_scale: 128

@@ -104,6 +104,7 @@ dependencies:
       - tabulate==0.10.0
       - tenacity==9.2.1
       - throttler==1.2.3
+      - tiktoken==0.14.0
       - tokenizers==0.23.3
       - torch==2.13.0
       - tqdm==4.70.2

@@ -65,6 +65,25 @@ def documents(count=200, seed=0, words=60):
     return [" ".join(sentence() for _ in range(words // 10)) for _ in range(count)]
 
 
+# Ranges of code points: Latin with accents, Greek, Cyrillic, Arabic, Devanagari, Thai, Hangul, Chinese, emoji.
+SCRIPTS = [(0xE0, 0x17F), (0x3B1, 0x3C9), (0x410, 0x44F), (0x627, 0x652), (0x905, 0x94D), (0xE01, 0xE39)]
+SCRIPTS += [(0xAC00, 0xAC40), (0x4E00, 0x4E60), (0x1F600, 0x1F610)]
+CODE = "def f(x_1, y):\n    if x_1 >= 1024:\n\t\treturn {'a': y[3.14159]}  # it's HTTPServer/v2\r\n\n        "
+
+
+def mixed_text(rng, words):
+    """Made-up words in many scripts, with code, numbers and awkward white space between them."""
+
+    def word():
+        own = random.Random(int(400 * rng.random() ** 2))
+        low, high = own.choice(SCRIPTS + [(0x61, 0x7A)] * 5)
+        letters = "".join(chr(own.randint(low, high)) for _ in range(own.randint(1, 7)))
+        return letters.title() if rng.random() < 0.1 else letters
+
+    between = [" "] * 25 + ["", ", ", ".\n", "  ", "    ", "\n\n", "'s ", " 2024 ", "\u00a0", "e\u0301", "-", CODE]
+    return "".join(word() + rng.choice(between) for _ in range(words))
+
+
 def write_jsonl(path, texts):
     path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     return path

@@ -20,8 +20,8 @@ from bytelab.store import Store, Workplace
 from bytelab.train.checkpoints import load_tensors
 
 ARGUMENTS = {
-    "load_vocabulary": "source",
-    "build_vocabulary": "documents builder size",
+    "load_vocabulary": "source pretokenizer",
+    "build_vocabulary": "documents builder size pretokenizer",
     "save_vocabulary": "vocabulary path method",
     "Vocabulary.from_tokens": "tokens method",
     "Encoder": "vocabulary method threads seed",
@@ -59,7 +59,7 @@ MEMBERS = {
     "bytes_per_position acts_rarely",
 }
 RULES = "all download corpus vocabulary segmentation train entropies score compression sample parity plan_round "
-RULES += "analyse figures page origins counting measure trial"
+RULES += "analyse figures page origins counting measure trial premium"
 
 
 def test_the_manual_lists_exactly_the_public_names():

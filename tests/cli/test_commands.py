@@ -41,6 +41,42 @@ def test_score_takes_several_vocabularies_and_names_each(folder):
     assert found[0]["bytes_per_token"]["estimate"] > found[1]["bytes_per_token"]["estimate"] == 1
 
 
+def test_parity_bpe_evens_the_premiums_on_parallel_text_that_it_did_not_see(tmp_path):
+    def other_script(text):
+        return text.lower().translate({letter: letter - ord("a") + ord("а") for letter in range(ord("a"), ord("z"))})
+
+    for name, texts in {
+        "big": documents(300),
+        "small": documents(15),
+        "seen": documents(30, 1),
+        "new": documents(60, 2),
+    }.items():
+        (tmp_path / f"{name}.en").write_text("\n".join(texts))
+        (tmp_path / f"{name}.ru").write_text("\n".join(map(other_script, texts)))
+    build = ["vocab", "big.en", "small.ru", "--size", 600, "--pretokenizer", "gpt4o", "--builder"]
+    bytelab(*build, "bpe", "-o", "bpe.json", cwd=tmp_path)
+    bytelab(*build, "parity-bpe", "--parallel", "seen.en", "--parallel", "seen.ru", "-o", "fair.json", cwd=tmp_path)
+    score = ["score", "new.en", "new.ru", "--parallel", "--vocab", "bpe.json", "--vocab", "fair.json"]
+    plain, fair = json.loads(bytelab(*score, "--json", cwd=tmp_path).stdout)
+    premium = plain["texts"]["new.ru"]["premium"]
+    encoder = Encoder(load_vocabulary(tmp_path / "bpe.json"))
+    en, ru = (
+        sum(map(len, encoder.encode((tmp_path / f"new.{each}").read_text().split("\n")))) for each in ("en", "ru")
+    )
+    assert 1.4 < premium["low"] < premium["estimate"] == pytest.approx(ru / en)
+    assert plain["gini"]["estimate"] == pytest.approx((ru - en) / (ru + en) / 2)
+    assert fair["texts"]["new.ru"]["premium"]["estimate"] == pytest.approx(1, abs=0.03)
+    assert "premium" in bytelab(*score, cwd=tmp_path).stdout.splitlines()[0]
+
+
+def test_show_puts_the_pieces_of_each_tokenizer_one_above_the_other(tmp_path):
+    save_vocabulary(Vocabulary.from_tokens([b"ab", "é".encode()]), tmp_path / "a.json")
+    save_vocabulary(Vocabulary.from_tokens([b"bc"]), tmp_path / "b.json")
+    (tmp_path / "t.txt").write_text("abcé\x1b")
+    shown = bytelab("segment", "t.txt", "--show", "--vocab", "a.json", "--vocab", "b.json", cwd=tmp_path).stdout
+    assert shown.splitlines()[:2] == ["a.json (4)  |a b|c|é|�", "b.json (5)  |a|b c¦é|�"]
+
+
 def test_certify_stores_a_proof_that_verify_accepts_until_it_is_forged(folder):
     arguments = ["certify", "text.jsonl", "--vocab", "v.json", "--seconds", 60, "--json", "--certificate", "proof.json"]
     facts = json.loads(bytelab(*arguments, cwd=folder).stdout)

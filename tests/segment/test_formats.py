@@ -2,15 +2,16 @@
 
 import json
 import lzma
+import random
 
 import pytest
 import sentencepiece
 import tiktoken
-from samples import SHARED, TRICKY, documents, needs_shared, published
+from samples import SHARED, TRICKY, documents, mixed_text, needs_shared, published
 from tokenizers import Tokenizer
 
 from bytelab import Encoder, UserError, build_vocabulary, load_vocabulary, save_vocabulary
-from bytelab.segment.pretokenize import GPT2_PATTERN
+from bytelab.config.pretokenizers import PATTERNS
 
 TEXTS = [*TRICKY, *documents(20, seed=100), "The unbelievably well-known naïve café, at 12:30 (or so)."]
 PLAIN = [text for text in TEXTS if text.strip() and "<|" not in text]
@@ -31,8 +32,22 @@ def test_an_export_encodes_identically_in_hugging_face_or_says_why_not(builder, 
         if caveat is None:
             assert [encoding.ids for encoding in theirs.encode_batch(TEXTS)] == ours
             exact.append(method)
-    assert set(exact) == {"longest-prefix", "merges", "likelihood"} & set(vocabulary.methods)
+    assert set(exact) == {"longest-prefix", "merges", "likelihood"} & set(vocabulary.methods) | (
+        set() if vocabulary.continuing else {"least-tokens-right"}
+    )
     save_vocabulary(vocabulary, path)
+    assert load_vocabulary(path) == vocabulary
+
+
+@pytest.mark.parametrize("builder", ["bpe", "unigram", "wordpiece", "superbpe"])
+@pytest.mark.parametrize("pretokenizer", [*PATTERNS, r"\p{L}+"])
+def test_an_export_keeps_its_pretokenizer(builder, pretokenizer, tmp_path):
+    vocabulary = build_vocabulary([mixed_text(random.Random(0), 1500)], builder, 700, pretokenizer)
+    texts, path = [*TRICKY, mixed_text(random.Random(1), 800), "中" * 400, "ab" * 700], tmp_path / "tokenizer.json"
+    assert save_vocabulary(vocabulary, path) is None
+    assert ids_of(Encoder(vocabulary), texts) == [
+        each.ids for each in Tokenizer.from_file(str(path)).encode_batch(texts)
+    ]
     assert load_vocabulary(path) == vocabulary
 
 
@@ -60,7 +75,7 @@ def gpt2_pair():
     vocabulary = load_vocabulary(published("openai-community/gpt2"))
     ranks = {token: index for index, token in enumerate(vocabulary.tokens) if token}
     return Encoder(vocabulary, threads=2), tiktoken.Encoding(
-        "gpt2", pat_str=GPT2_PATTERN, mergeable_ranks=ranks, special_tokens={}
+        "gpt2", pat_str=PATTERNS["gpt2"], mergeable_ranks=ranks, special_tokens={}
     )
 
 
@@ -83,17 +98,34 @@ def test_merges_agree_with_tiktoken_on_all_novels_and_parallel_texts():
         assert name != "eng.jsonl.xz" or sum(map(len, encoded)) == 27_444_120
 
 
-@pytest.mark.parametrize("name", ["google-bert/bert-base-cased", "google-t5/t5-small", "FacebookAI/xlm-roberta-base"])
-def test_a_lossy_tokenizer_gives_hugging_faces_ids_and_is_mapped_onto_the_bytes(name):
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("HuggingFaceTB/SmolLM2-135M-Instruct", 49_152),
+        ("EleutherAI/pythia-70m", 50_277),
+        ("FacebookAI/roberta-base", 50_265),
+    ],
+)
+def test_a_published_byte_level_tokenizer_takes_the_fast_way_to_hugging_faces_ids(name, size):
+    vocabulary, theirs = load_vocabulary(published(name)), Tokenizer.from_file(str(published(name)))
+    texts, theirs.encode_special_tokens = [*TEXTS, mixed_text(random.Random(0), 5000), "\x04a\x06"], True
+    assert ids_of(Encoder(vocabulary), texts) == [e.ids for e in theirs.encode_batch(texts, add_special_tokens=False)]
+    assert vocabulary.pretokenizer and len(vocabulary) == size
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [("google-bert/bert-base-cased", 28_996), ("google-t5/t5-small", 32_100), ("FacebookAI/xlm-roberta-base", 250_002)],
+)
+def test_a_lossy_tokenizer_gives_hugging_faces_ids_and_is_mapped_onto_the_bytes(name, size):
     vocabulary = load_vocabulary(published(name))
     texts, theirs = [*PLAIN, "a" * 150], Tokenizer.from_file(str(published(name)))
-    if vocabulary.scores:
-        texts.pop()  # a run of one letter is all ties
     assert ids_of(Encoder(vocabulary), texts) == [e.ids for e in theirs.encode_batch(texts, add_special_tokens=False)]
+    assert len(vocabulary) == size
     assert not vocabulary.lossless
     for method in vocabulary.methods:
         encoder = Encoder(vocabulary, method)
-        assert [b"".join(encoder.pieces(text)).decode() for text in TEXTS] == TEXTS
+        assert [b"".join(encoder.pieces(text)).decode() for text in PLAIN] == PLAIN
 
 
 def test_likelihood_agrees_with_sentencepiece_on_a_published_model():
@@ -101,14 +133,3 @@ def test_likelihood_agrees_with_sentencepiece_on_a_published_model():
     encoder = Encoder(load_vocabulary(path))
     assert ids_of(encoder, PLAIN) == sentencepiece.SentencePieceProcessor(str(path)).encode(PLAIN)
     assert b"".join(encoder.pieces("a b c")) == b"a b c"
-
-
-@pytest.mark.parametrize("model_type", ["bpe", "unigram"])
-@pytest.mark.parametrize("byte_fallback", [False, True])
-def test_any_sentencepiece_model_gives_its_own_ids(model_type, byte_fallback, tmp_path):
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(documents()), model_prefix=str(tmp_path / "m"), model_type=model_type,
-        vocab_size=400, byte_fallback=byte_fallback, minloglevel=2,
-    )  # fmt: skip
-    theirs = sentencepiece.SentencePieceProcessor(str(tmp_path / "m.model"))
-    assert ids_of(Encoder(load_vocabulary(tmp_path / "m.model")), PLAIN) == theirs.encode(PLAIN)

@@ -1,6 +1,7 @@
 """Each compiled method beside a slow, obvious twin."""
 
 import random
+from collections import Counter
 from functools import cache
 from itertools import combinations, pairwise
 
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from samples import TRICKY, documents
 
 from bytelab import Encoder, UserError, Vocabulary, build_vocabulary
+from bytelab.segment import cache as cache_module
 from bytelab.segment import encoder as encoder_module
 from bytelab.segment.vocabulary import BYTES
 
@@ -40,6 +42,9 @@ TWINS = {
     "longest-suffix": lambda word, fits: max(all_splits(word, fits), key=lambda spans: lengths(spans)[::-1]),
     "longest-token": lambda word, fits: longest_token(0, len(word), fits),
     "least-tokens": lambda word, fits: max(all_splits(word, fits), key=lambda spans: (-len(spans), lengths(spans))),
+    "least-tokens-right": lambda word, fits: max(
+        all_splits(word, fits), key=lambda spans: (-len(spans), lengths(spans)[::-1])
+    ),
 }
 TOKENS = st.lists(st.text("ab", min_size=2, max_size=5).map(str.encode), unique=True, max_size=12)
 WORDS = st.text("ab", min_size=1, max_size=10).map(str.encode)
@@ -62,6 +67,21 @@ def test_likelihood_finds_the_most_probable_split(tokens, word, seed):
     best = max(sum(scores[word[a:b]] for a, b in spans) for spans in all_splits(word, lambda a, b: word[a:b] in scores))
     pieces = Encoder(Vocabulary(tuple(scores), "likelihood", scores=tuple(scores.values()))).pieces(word)
     assert sum(map(scores.get, pieces)) == pytest.approx(best)
+
+
+def test_sampling_draws_each_split_by_its_likelihood():
+    scores = dict(zip((*BYTES, b"ab", b"ba", b"aba"), -9 * np.random.default_rng(0).random(259), strict=True))
+    word, encoder = b"abab", Encoder(Vocabulary(tuple(scores), "likelihood", scores=tuple(scores.values())), "sampling")
+    splits = [tuple(word[a:b] for a, b in spans) for spans in all_splits(word, lambda a, b: word[a:b] in scores)]
+    weights = np.exp([0.2 * sum(map(scores.get, split)) for split in splits])
+    drawn = Counter(tuple(encoder.vocabulary.tokens[i] for i in ids) for ids in encoder.encode([word] * 20_000))
+    assert [drawn[split] / 20_000 for split in splits] == pytest.approx(weights / weights.sum(), abs=0.012)
+
+
+def test_the_two_rules_for_ties_split_walking_differently():
+    tied = Vocabulary.from_tokens([b"wal", b"walk", b"king", b"ing"])
+    assert Encoder(tied, "least-tokens").pieces("walking") == [b"walk", b"ing"]
+    assert Encoder(tied, "least-tokens-right").pieces("walking") == [b"wal", b"king"]
 
 
 @cache
@@ -114,11 +134,11 @@ def test_threads_batches_and_a_full_cache_change_nothing(method, monkeypatch):
     texts = [*documents(30, words=300), "", "x"]
     whole = Encoder(vocabulary("bpe"), method).encode(texts)
     monkeypatch.setattr(encoder_module, "BATCH_BYTES", 400)
-    monkeypatch.setattr(encoder_module, "MAX_CACHED_WORDS", 50)
+    monkeypatch.setattr(cache_module, "MAX_CACHED_WORDS", 50)
     streamed = Encoder(vocabulary("bpe"), method, threads=3).encode(texts)
     assert [ids.tolist() for ids in streamed] == [ids.tolist() for ids in whole]
 
 
 def test_an_unsupported_method_is_refused_with_the_supported_ones():
-    with pytest.raises(UserError, match=r"needs merges.*least-tokens, likelihood"):
+    with pytest.raises(UserError, match=r"needs merges.*least-tokens-right, likelihood"):
         Encoder(vocabulary("unigram"), "merges")

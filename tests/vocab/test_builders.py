@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 from samples import documents
 
 from bytelab import Encoder, UserError, Vocabulary, build_vocabulary
+from bytelab.config.parts import builder_part
+from bytelab.config.pretokenizers import PATTERNS
 from bytelab.corpus.text import Text
-from bytelab.segment.pretokenize import GPT2_PATTERN
-from bytelab.vocab.builders import entropy, greedtok, sage
+from bytelab.vocab import building
+from bytelab.vocab.builders import entropy, greedtok, parity_bpe, sage
 from bytelab.vocab.skipgram import DIMENSIONS, WINDOW, train_embeddings
 from bytelab.vocab.training_text import TrainingText
 
@@ -75,6 +77,52 @@ def test_characters_splits_into_characters():
     ]
 
 
+@pytest.mark.parametrize("builder", BUILDERS)
+def test_no_token_crosses_the_pretokenizer_that_a_builder_is_given(builder):
+    vocabulary = build_vocabulary(documents(40), builder, 560, "[^a]+")
+    assert [token for token in vocabulary.tokens if b"a" in token] == [b"a"]
+    assert any(b" " in token[1:] for token in vocabulary.tokens)
+
+
+def test_text_without_spaces_is_sampled_and_the_builder_says_so(monkeypatch):
+    monkeypatch.setattr(building, "UNSPACED_BYTES", 20_000)
+    dna = Text.of(["".join(np.random.default_rng(0).choice(list("ACGT"), 200_000))])
+    built = building.run_builder(builder_part("bpe"), TrainingText(lambda: [dna]), 300)
+    assert (
+        built.facts["learned_bytes"] == pytest.approx(20_000, rel=0.2)
+        and "a sample: 0.02 of its 0.2 MB" in built.notes[0]
+    )
+    assert not building.run_builder(builder_part("bpe"), TrainingText(lambda: [Text.of(documents(900))]), 300).notes
+
+
+def slow_parity_bpe(own, parallel, wanted):
+    def merged(word, pair, token):
+        for at in range(len(word) - 1):
+            if word[at : at + 2] == pair:
+                return (*word[:at], token, *merged(word[at + 2 :], pair, token))
+        return word
+
+    texts, merges = [[tuple(word) for word in words] for words in (*own, *parallel)], []
+    while len(merges) < wanted:
+        pairs = [Counter(pair for word in words for pair in pairwise(word)) for words in texts[: len(own)]]
+        if not any(pairs):
+            break
+        _, worst = min((-sum(map(len, texts[len(own) + n])), n) for n in range(len(own)) if pairs[n])
+        merges.append(min(pairs[worst], key=lambda pair: (-pairs[worst][pair], pair)))
+        texts = [[merged(word, merges[-1], 255 + len(merges)) for word in words] for words in texts]
+    return tuple(merges)
+
+
+SOME_WORDS = st.lists(st.text("abc", min_size=1, max_size=8).map(str.encode), min_size=1, max_size=10)
+
+
+@given(st.lists(st.tuples(SOME_WORDS, SOME_WORDS), min_size=2, max_size=3), st.integers(1, 25))
+def test_parity_bpe_agrees_with_its_definition(languages, wanted):
+    sides = tuple((TrainingText(lambda own=own: [Text.of(own)]), Text.of(parallel)) for own, parallel in languages)
+    built = parity_bpe.build(TrainingText(list, languages=sides), 256 + wanted)
+    assert built.vocabulary.merges == slow_parity_bpe(*zip(*languages, strict=True), wanted)
+
+
 def slow_greedtok(counts, wanted):
     def place(word, joined, token):
         joined, at = set(joined), 0
@@ -118,7 +166,7 @@ def test_sages_scores_are_the_rise_in_loss_from_splitting_everything_again():
         total = 0
         for text in texts:
             split = []
-            for word in map(str.encode, regex.findall(GPT2_PATTERN, text)):
+            for word in map(str.encode, regex.findall(PATTERNS["gpt2"], text)):
                 while word:
                     token = max((word[:end] for end in range(1, len(word) + 1) if word[:end] in ids), key=len)
                     split, word = [*split, ids[token]], word[len(token) :]

@@ -2,14 +2,14 @@
 # from another config, or from the job that trained it together with others.
 
 OTHER = "{name}"
-OF_A_STUDY = "trials|countings|measures|scores|compressions|samples|parities"
+OF_A_STUDY = "trials|countings|measures|scores|compressions|samples|premiums|parities"
 
 
 ruleorder: train > link_model
 ruleorder: vocabulary > link_tokenizer
 ruleorder: corpus > link_corpus
 ruleorder: download > origins > segmentation > entropies > trial > counting > link
-ruleorder: measure > score > compression > sample > parity > link
+ruleorder: measure > score > compression > sample > premium > parity > link
 
 
 rule link_model:

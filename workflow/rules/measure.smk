@@ -103,6 +103,33 @@ rule sample:
         "exec {params.step:q} build {params.job:q} --log {log:q}"
 
 
+PREMIUM = "{study}/premiums/{point}"
+
+
+rule premium:
+    """Count a tokenizer's tokens for each language of a parallel text."""
+    input:
+        tokenizer=lab.needs(PREMIUM, "tokenizers"),
+        text=lab.needs(PREMIUM, "downloads"),
+    output:
+        folder=directory(OUT / PREMIUM),
+        record=OUT / PREMIUM / "record.json",
+    log:
+        OUT / "logs" / (PREMIUM + ".log"),
+    wildcard_constraints:
+        study=STUDY,
+        point=PART,
+    conda:
+        ENVIRONMENT
+    resources:
+        **lab.resources(PREMIUM),
+    params:
+        step=STEP,
+        job=lab.job_file(PREMIUM),
+    shell:
+        "exec {params.step:q} build {params.job:q} --log {log:q}"
+
+
 PARITY = "{study}/parities/{language}"
 
 

@@ -7,13 +7,13 @@ import sys
 import typer
 
 from bytelab import __version__
-from bytelab.cli import laws, proofs, tokenizers, workflow
+from bytelab.cli import laws, proofs, scoring, tokenizers, workflow
 from bytelab.errors import UserError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (
     workflow.run, workflow.plan, workflow.status, workflow.report, workflow.clean, workflow.check, workflow.schema,
-    tokenizers.vocab, tokenizers.segment, tokenizers.score, proofs.certify, proofs.verify, laws.fit, laws.advise,
+    tokenizers.vocab, tokenizers.segment, scoring.score, proofs.certify, proofs.verify, laws.fit, laws.advise,
 ):  # fmt: skip
     app.command()(_command)
 

@@ -9,10 +9,11 @@ from typing import Annotated, Any
 import typer
 
 from bytelab.cli.output import note
+from bytelab.config.pretokenizers import PATTERNS
 from bytelab.errors import UserError
 
 Texts = Annotated[list[Path], typer.Argument(metavar="TEXT...", help="Text, JSON Lines, CSV or Parquet files.")]
-VOCAB_HELP = "A tokenizer.json, a SentencePiece model or a model's name."
+VOCAB_HELP = "A tokenizer.json, a SentencePiece model, a tiktoken rank file or a model's name."
 Vocab = Annotated[str, typer.Option("--vocab", help=VOCAB_HELP)]
 Method = Annotated[
     str | None, typer.Option(help="An inference method or a Python file; the vocabulary's own by default.")
@@ -20,6 +21,10 @@ Method = Annotated[
 Column = Annotated[str, typer.Option(help="That holds the text, in a table or JSON Lines.")]
 Format = Annotated[
     str | None, typer.Option("--format", help="text, jsonl, csv, tsv, parquet or arrow, if the name does not say.")
+]
+Pretokenizer = Annotated[
+    str | None,
+    typer.Option(help=f"{', '.join(PATTERNS)}, or a regular expression. A given vocabulary's own by default, or gpt2."),
 ]
 Threads = Annotated[int | None, typer.Option(min=1, help="All cores by default. Results do not depend on it.")]
 Certificate = Annotated[Path | None, typer.Option(help="Where to store the bound's proof.")]
@@ -48,11 +53,20 @@ class Files:
             note("; ".join(f"{what}: {count:,}" for what, count in changes.items()))
         self.told = True
 
-    def batches(self) -> Iterator[Any]:
-        from bytelab.segment.encoder import BATCH_BYTES
-        from bytelab.segment.pretokenize import batches
+    def only(self, path: Path) -> "Files":
+        own = Files([path], self.reading.format, self.reading.encoding, self.reading.column)
+        own.told = True
+        return own
 
-        return (text for text, _ in batches(self, BATCH_BYTES))
+    @property
+    def has_text(self) -> bool:
+        return any(block.strip() for document in self for block in document)
+
+    def batches(self, pretokenizer: str) -> Iterator[Any]:
+        from bytelab.segment.batching import batches, between_pretokens
+        from bytelab.segment.encoder import BATCH_BYTES
+
+        return (text for text, _ in batches(self, BATCH_BYTES, between_pretokens(pretokenizer)))
 
 
 def require_writable(*paths: Path | None) -> None:

@@ -31,12 +31,12 @@ def note(message: object) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def interval(value: Any) -> str:
+def interval(value: Any, digits: int = 4) -> str:
     """An `Estimate`, for people."""
     if math.isnan(value.estimate):
         return "not determined"
-    ends = " to ".join("?" if math.isnan(end) else f"{end:.4g}" for end in (value.low, value.high))
-    return f"{value.estimate:.4g}" + ("" if ends == "? to ?" or value.low == value.high else f"  ({ends})")
+    ends = " to ".join("?" if math.isnan(end) else f"{end:.{digits}g}" for end in (value.low, value.high))
+    return f"{value.estimate:.{digits}g}" + ("" if ends == "? to ?" or value.low == value.high else f"  ({ends})")
 
 
 def size(count: float) -> str:

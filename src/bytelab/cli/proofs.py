@@ -6,19 +6,21 @@ from typing import Annotated, Any
 
 import typer
 
-from bytelab.cli.inputs import Certificate, Column, Files, Format, Texts, Vocab, require_writable
+from bytelab.cli.inputs import Certificate, Column, Files, Format, Pretokenizer, Texts, Vocab, require_writable
 from bytelab.cli.output import AsJson, Encoding, note, print_json
 from bytelab.errors import UserError
 from bytelab.files import write_json
 
 
 def verdict(facts: dict[str, Any]) -> str:
+    under = f"under the pre-tokenizer {facts['pretokenizer']}"
+    under += ", on a sample of the text" if facts.get("is_sampled") else ""
     if facts["proved_optimal"]:
-        return "Proved optimal."
+        return f"Proved optimal, {under}."
     longest = facts["max_token_bytes"]
     among = f" whose tokens have at most {longest} bytes" if longest else ""
     solver = " HiGHS reports it optimal, which no certificate backs." if facts.get("solver_says_optimal") else ""
-    return f"It uses at most {facts['gap']:.4%} more tokens than any vocabulary of this size{among}.{solver}"
+    return f"It uses at most {facts['gap']:.4%} more tokens than any vocabulary of this size{among}, {under}.{solver}"
 
 
 def certify(
@@ -26,6 +28,7 @@ def certify(
     vocabulary: Vocab,
     seconds: Annotated[float, typer.Option(min=0, help="To spend on the bound.")] = 45,
     certificate: Certificate = None,
+    pretokenizer: Pretokenizer = None,
     as_json: AsJson = False,
     column: Column = "text",
     file_format: Format = None,
@@ -39,7 +42,7 @@ def certify(
     files, limits = Files(texts, file_format, encoding, column), Limits(seconds=seconds, progress=note)
     require_writable(certificate)
     limits.stop_on_signals()
-    facts, proof = certifying.certify(files.batches(), load_vocabulary(vocabulary), limits)
+    facts, proof = certifying.certify(files, load_vocabulary(vocabulary, pretokenizer), limits)
     if certificate:
         write_json(certificate, proof)
     if as_json:

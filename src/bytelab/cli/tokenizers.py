@@ -1,8 +1,10 @@
-"""Commands that build, apply and score a vocabulary."""
+"""Commands that build and apply a vocabulary."""
 
 import itertools
 import json
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,14 +17,15 @@ from bytelab.cli.inputs import (
     Files,
     Format,
     Method,
+    Pretokenizer,
     Texts,
     Threads,
-    Vocab,
     require_writable,
 )
-from bytelab.cli.output import AsJson, Encoding, interval, note, print_json
+from bytelab.cli.output import Encoding, note
 from bytelab.cli.proofs import verdict
 from bytelab.config.parts import BUILDERS
+from bytelab.config.pretokenizers import DEFAULT, checked
 from bytelab.cores import usable_cores
 from bytelab.errors import UserError
 from bytelab.files import write_json
@@ -43,6 +46,13 @@ def vocab(
         float | None, typer.Option(min=0, max=1, help="For optimal: the gap to stop at; 0.002 is 0.2%.")
     ] = None,
     certificate: Certificate = None,
+    pretokenizer: Pretokenizer = None,
+    parallel: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="For parity-bpe, where each text is a language: its side of a parallel text, in the same order."
+        ),
+    ] = None,
     threads: Threads = None,
     column: Column = "text",
     file_format: Format = None,
@@ -50,15 +60,17 @@ def vocab(
 ) -> None:
     """Build a vocabulary."""
     from bytelab.config.methods import supports
-    from bytelab.config.parts import builder_part, method_part
+    from bytelab.config.parts import builder_part, declared, method_part
+    from bytelab.corpus.parallel import read_parallel
+    from bytelab.corpus.text import Text
     from bytelab.segment.export import save_vocabulary
-    from bytelab.vocab.building import run_builder
+    from bytelab.vocab.building import ceiling_note, run_builder
     from bytelab.vocab.training_text import TrainingText
 
     part, files, options = builder_part(builder), Files(texts, file_format, encoding, column), dict[str, Any]()
     if method and (method_part(method).source or not supports(part.own_method, method)):
         raise UserError(f"A {builder} vocabulary cannot be exported for {method}. Try {part.own_method}.")
-    if output.resolve() in [path.resolve() for path in texts]:
+    if output.resolve() in [path.resolve() for path in [*texts, *(parallel or [])]]:
         raise UserError(f"{output} is one of the texts, and would be lost. Choose another output.")
     require_writable(output, certificate)
     if builder == "optimal":
@@ -71,9 +83,20 @@ def vocab(
         options["limits"] = limits
     elif seconds is not None or gap is not None or certificate:
         raise UserError("--seconds, --gap and --certificate are for --builder optimal. Remove them.")
-    built = run_builder(part, TrainingText(files.batches), size, threads=threads or usable_cores(), **options)
-    if caveat := save_vocabulary(built.vocabulary, output, method):
-        note(caveat)
+    name = checked(pretokenizer or DEFAULT, "--pretokenizer")
+    text = TrainingText(partial(files.batches, name), None, name)
+    if declared(part, "NEEDS_PARALLEL") or parallel:
+        if not declared(part, "NEEDS_PARALLEL") or len(parallel or []) != len(texts) or len(texts) < 2:
+            raise UserError("parity-bpe, and no other builder, takes a TEXT for each language and as many --parallel.")
+        own = (TrainingText(partial(files.only(path).batches, name), None, name) for path in texts)
+        text = replace(
+            text, languages=tuple(zip(own, map(Text.of, read_parallel(parallel or [], encoding)), strict=True))
+        )
+    built = run_builder(part, text, size, threads=threads or usable_cores(), **options)
+    for remark in filter(
+        None, [save_vocabulary(built.vocabulary, output, method), *built.notes, ceiling_note(built.vocabulary, text)]
+    ):
+        note(remark)
     if built.certificate:
         if certificate:
             write_json(certificate, built.certificate)
@@ -83,11 +106,13 @@ def vocab(
 
 def segment(
     texts: Texts,
-    vocabulary: Vocab,
+    vocabularies: Annotated[list[str], typer.Option("--vocab", help=f"{VOCAB_HELP} --show takes several.")],
     method: Method = None,
+    pretokenizer: Pretokenizer = None,
+    show: Annotated[bool, typer.Option("--show", help="Colour the pieces, with a line for each vocabulary.")] = False,
     count: Annotated[bool, typer.Option("--count", help="Print only the number of pieces.")] = False,
     ids: Annotated[bool, typer.Option("--ids", help="Print ids instead of pieces.")] = False,
-    seed: Annotated[int, typer.Option(min=0, max=2**32, help="For dropout.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="For dropout and sampling.")] = 0,
     threads: Threads = None,
     column: Column = "text",
     file_format: Format = None,
@@ -98,7 +123,21 @@ def segment(
     from bytelab.segment.formats import load_vocabulary
 
     files = Files(texts, file_format, encoding, column)
-    encoder = Encoder(load_vocabulary(vocabulary), method, threads=threads or usable_cores(), seed=seed)
+    if show and (count or ids):
+        raise UserError("--show prints pieces. Leave out --count and --ids, or --show.")
+    if len(vocabularies) > 1 and not show:
+        note(f"Only the last vocabulary, {vocabularies[-1]}, is used. --show and `bytelab score` take several.")
+    encoders = {
+        name: Encoder(load_vocabulary(name, pretokenizer), method, threads=threads or usable_cores(), seed=seed)
+        for name in (vocabularies if show else vocabularies[-1:])
+    }
+    if show:
+        from bytelab.cli import showing
+
+        for document in map(b"".join, files):
+            showing.show(document, {name: each.pieces(document) for name, each in encoders.items()})
+        return
+    (encoder,) = encoders.values()
     if count:
         print(sum(len(batch.ids) for batch in encoder.stream(files)))
         return
@@ -118,48 +157,3 @@ def segment(
             line = opening + json.dumps(items, ensure_ascii=False)[1:-1] + ("" if goes_on else "]\n")
             sys.stdout.buffer.write(line.encode(errors="backslashreplace"))
             opening = ", " if goes_on else "["
-
-
-def score(
-    texts: Texts,
-    vocabularies: Annotated[list[str], typer.Option("--vocab", help=f"{VOCAB_HELP} It may be given several times.")],
-    method: Method = None,
-    morphology: Annotated[list[Path] | None, typer.Option(help="Gold morphs; may be given several times.")] = None,
-    lexical_decision: Annotated[Path | None, typer.Option(help="Response times and accuracies.")] = None,
-    as_json: AsJson = False,
-    column: Column = "text",
-    file_format: Format = None,
-    encoding: Encoding = None,
-) -> None:
-    """Score vocabularies under a method on the intrinsic suite."""
-    from bytelab.intrinsic.resources import read_lexical_decision, read_morphology
-    from bytelab.intrinsic.suite import suite_draws
-    from bytelab.segment.encoder import Encoder
-    from bytelab.segment.formats import load_vocabulary
-    from bytelab.stats.claims import Estimate
-
-    files = Files(texts, file_format, encoding, column)
-    gold = {
-        name: words for path in morphology or [] for name, words in read_morphology(path, str(path), encoding).items()
-    }
-    stimuli = read_lexical_decision(lexical_decision, encoding) if lexical_decision else []
-    encoders = {name: Encoder(load_vocabulary(name), method) for name in vocabularies}
-    lacking = {"morphology": (gold, "--morphology"), "cognition": (stimuli, "--lexical-decision")}
-    unmeasured = {
-        name: f"give {flag} FILE; docs/inference.md has the links" for name, (data, flag) in lacking.items() if not data
-    }
-    results = []
-    for vocabulary, encoder in encoders.items():
-        scores = {name: Estimate.of_draws(draws) for name, draws in suite_draws(files, encoder, gold, stimuli).items()}
-        results.append(
-            {"vocabulary": vocabulary, "method": method or encoder.method.name, **scores, "not_measured": unmeasured}
-        )
-        if not as_json:
-            if len(encoders) > 1:
-                print(f"{vocabulary}:")
-            for name, value in scores.items():
-                print(f"{name:32} {interval(value)}")
-            for name, how in unmeasured.items():
-                print(f"{name:32} not measured: {how}")
-    if as_json:
-        print_json(results if len(results) > 1 else results[0])

@@ -9,11 +9,13 @@ METHODS = {
     "longest-suffix": 1,
     "longest-token": 1,
     "least-tokens": 1,
+    "least-tokens-right": 1,
     "merges": 1,
     "dropout": 1,
     "likelihood": 1,
     "sampling": 1,
     "priority": 1,
+    "library": 1,
 }
 # The methods that need more than a list of tokens, each with the own method of the vocabularies that have it.
 _NEEDS = {
@@ -22,6 +24,7 @@ _NEEDS = {
     "likelihood": "likelihood",
     "sampling": "likelihood",
     "priority": "priority",
+    "library": "library",
 }
 
 

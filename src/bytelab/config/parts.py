@@ -33,6 +33,10 @@ def label_of(part: Part) -> str:
     return label(part.source.path) if part.source else part.name
 
 
+def _stem(part: Part) -> str:
+    return part.name.replace("-", "_")
+
+
 @dataclass(frozen=True)
 class Catalog:
     """The parts of one kind. Each of ours is a module of one package, and each of a user's is a file."""
@@ -41,6 +45,7 @@ class Catalog:
     package: str  # within bytelab
     helpers: tuple[str, ...] = ()  # modules there that are no part
     in_folders: bool = False
+    hyphens: bool = False  # in its names, where the files have underscores
 
     @property
     def folder(self) -> Path:
@@ -49,7 +54,7 @@ class Catalog:
     @cached_property
     def names(self) -> list[str]:
         found = (module.name for module in iter_modules([str(self.folder)]) if module.ispkg == self.in_folders)
-        return [name for name in found if name not in self.helpers]
+        return [name.replace("_", "-") if self.hyphens else name for name in found if name not in self.helpers]
 
     def find(self, name: str, where: str = "") -> Part:
         """Without options, and without loading it."""
@@ -60,7 +65,7 @@ class Catalog:
         return Part(name)
 
     def module(self, part: Part) -> ModuleType:
-        return load_module(part.source) if part.source else import_module(f"bytelab.{self.package}.{part.name}")
+        return load_module(part.source) if part.source else import_module(f"bytelab.{self.package}.{_stem(part)}")
 
     def subclass(self, part: Part, base: type[T]) -> type[T]:
         """The one that its module defines."""
@@ -77,7 +82,7 @@ class Catalog:
         return found.pop()
 
 
-BUILDERS = Catalog("builder", "vocab.builders")
+BUILDERS = Catalog("builder", "vocab.builders", hyphens=True)
 FAMILIES = Catalog("model family", "families", helpers=("family",))
 INTERVENTIONS = Catalog("intervention", "interventions", helpers=("flags", "hooks", "registry"))
 OPTIMIZERS = Catalog("optimizer", "train.optimizers")
@@ -96,7 +101,7 @@ def builder_part(name: str, where: str = "", **options: Any) -> Part:
 @cache
 def declared(builder: Part, name: str) -> Any:
     """A constant of a built-in builder's file, or None. The file is read and not run, so planning needs no numba."""
-    for node in [] if builder.source else ast.parse((BUILDERS.folder / f"{builder.name}.py").read_bytes()).body:
+    for node in [] if builder.source else ast.parse((BUILDERS.folder / f"{_stem(builder)}.py").read_bytes()).body:
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name:
             return ast.literal_eval(node.value)
     return None

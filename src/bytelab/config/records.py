@@ -41,6 +41,8 @@ class VocabularyRecord(Record):
     file: str
     size: int
     method: str
+    learned_bytes: NotRequired[int]
+    is_sampled: NotRequired[bool]  # to bound the builder's memory
 
 
 class SegmentedSplit(TypedDict):
@@ -51,7 +53,8 @@ class SegmentedSplit(TypedDict):
 class SegmentationRecord(Record, total=False):
     splits: dict[str, SegmentedSplit]
     symbols: int
-    lossless: bool
+    lossless: bool  # on this corpus
+    lost: list[str]  # some of the characters that do not come back from the ids
     threshold_bits: float
 
 
@@ -114,6 +117,7 @@ class RunRecord(Record, Outcome):
 class MeasureRecord(Record):
     values: dict[str, float | None]  # a measure's only number has the empty name
     documents: NotRequired[PassageBits]
+    pieces: NotRequired[list[int]]  # in each of those
     sentence: NotRequired[str]
     starts: NotRequired[list[int]]
 
@@ -135,6 +139,7 @@ class ScoreRecord(Record):
     method: str
     size: int
     morphology_words: NotRequired[int]
+    sampled_bytes: NotRequired[int | None]  # that its vocabulary learned from, if that had to be a sample
     scores: dict[str, dict[str, Any]]  # estimate, low and high, each None if unknown
     draws: dict[str, list[float | None]]  # the estimate, then its bootstrap replicates
 
@@ -146,6 +151,11 @@ class CompressionRecord(Record):
     held_out: dict[str, list[int]]  # tokens per group of documents, for all, rare and unseen words
     other_domain: NotRequired[dict[str, list[int]]]
     surprisal_variance: NotRequired[float]
+
+
+class PremiumRecord(Record):
+    premiums: list[dict[str, Any]]  # estimate, low and high, for each language
+    gini: dict[str, Any]
 
 
 class ParityRecord(Record):

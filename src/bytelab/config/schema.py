@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from bytelab.config import pretokenizers
 from bytelab.config.methods import RANDOM
 from bytelab.config.parts import STUDIES, label
 from bytelab.config.plugins import is_plugin
@@ -63,6 +64,7 @@ Decay = Annotated[float, Field(ge=0)]
 RopeBase = Annotated[float, Field(gt=1)]
 Context = Annotated[int, Field(ge=8)]
 Sentence = Annotated[str, Field(min_length=1, max_length=200)]
+Pretokenizer = Annotated[str, AfterValidator(pretokenizers.checked)]
 Seed = Annotated[int, Field(ge=0)]
 Precision = Literal["fp32", "bf16"]
 Schedule = Literal["linear", "cosine"]
@@ -104,39 +106,6 @@ class Git(Keys):
         return commit.lower()
 
 
-class Corpus(Keys):
-    language: Name | None = None  # which only a mixture may leave out
-    mix: dict[str, Positive] = {}
-    files: Names = []
-    url: str | None = None
-    sha256: Sha256 | None = None
-    dataset: Dataset | None = None
-    git: Git | None = None
-    wikipedia: bool = False
-    format: Literal["text", "jsonl", "csv", "tsv", "parquet", "arrow"] | None = None
-    encoding: str | None = None
-    column: str = "text"
-    documents: Literal["file", "line"] = "file"
-    max_train_bytes: Count | None = None
-    held_out_share: Annotated[float, Field(gt=0, le=0.25)] = 0.025
-    max_held_out_bytes: Count = 20_000_000
-    held_out_documents: Count | None = None
-    document_bytes: Annotated[int, Field(ge=64, le=1 << 20)] = 4096
-    credit: str = ""
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if sum(map(bool, (self.files, self.url, self.dataset, self.git, self.wikipedia, self.mix))) != 1:
-            raise ValueError("give exactly one of files, url, dataset, git, wikipedia and mix")
-        if not (self.mix or self.language):
-            raise ValueError("the key `language` is required")
-        if self.mix and (others := self.model_fields_set - {"mix", "language", "credit", "max_train_bytes"}):
-            raise ValueError(f"a mixture takes its parts as they are; set {others.pop()} in each of them")
-        if bool(self.url) != bool(self.sha256):
-            raise ValueError("url and sha256 go together, so that a changed download is noticed")
-        return self
-
-
 class Resource(Keys):
     """A data file: on disk, or downloaded."""
 
@@ -164,6 +133,44 @@ class Resource(Keys):
     @property
     def is_absent(self) -> bool:
         return self.optional and not Path(self.file or "").expanduser().exists()
+
+
+class Corpus(Keys):
+    language: Name | None = None  # which only a mixture may leave out
+    mix: dict[str, Positive] = {}
+    files: Names = []
+    url: str | None = None
+    sha256: Sha256 | None = None
+    dataset: Dataset | None = None
+    git: Git | None = None
+    wikipedia: bool = False
+    format: Literal["text", "jsonl", "csv", "tsv", "parquet", "arrow"] | None = None
+    encoding: str | None = None
+    column: str = "text"
+    documents: Literal["file", "line"] = "file"
+    max_train_bytes: Count | None = None
+    held_out_share: Annotated[float, Field(gt=0, le=0.25)] = 0.025
+    max_held_out_bytes: Count = 20_000_000
+    held_out_documents: Count | None = None
+    document_bytes: Annotated[int, Field(ge=64, le=1 << 20)] = 4096
+    credit: str = ""
+    normalize: Annotated[list[Literal["nfc", "nfkc", "lower"]], *DISTINCT] = []
+    pretokenizer: Pretokenizer | None = None  # for the vocabularies that learn from it
+    parallel: Resource | None = None  # this language's side of a parallel text
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(map(bool, (self.files, self.url, self.dataset, self.git, self.wikipedia, self.mix))) != 1:
+            raise ValueError("give exactly one of files, url, dataset, git, wikipedia and mix")
+        if not (self.mix or self.language):
+            raise ValueError("the key `language` is required")
+        if self.mix and (
+            others := self.model_fields_set - {"mix", "language", "credit", "max_train_bytes", "pretokenizer"}
+        ):
+            raise ValueError(f"a mixture takes its parts as they are; set {others.pop()} in each of them")
+        if bool(self.url) != bool(self.sha256):
+            raise ValueError("url and sha256 go together, so that a changed download is noticed")
+        return self
 
 
 class Recipe(Keys):
@@ -261,6 +268,7 @@ class Boundaries(Keys):
     size: VocabularySize | None = None
     published: str | None = None  # a tokenizer's file or a model's name, instead of a builder
     method: str | None = None
+    pretokenizer: Pretokenizer | None = None
     corpus: str | None = None  # that the vocabulary learns from, if not the study's
 
     @model_validator(mode="before")

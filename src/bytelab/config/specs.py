@@ -13,6 +13,7 @@ from typing import Any
 from bytelab.config import records
 from bytelab.config.identity import Spec, Value, unhashed
 from bytelab.config.methods import METHODS, own_revisions
+from bytelab.config.pretokenizers import DEFAULT
 
 BYTE_VALUES = 256
 ROPE_BASE = 500_000.0  # Llama 3's
@@ -93,6 +94,7 @@ class CorpusSpec(Spec[records.CorpusRecord]):
     max_held_out_bytes: int = 20_000_000
     document_bytes: int = 4096
     doubled: bool = False
+    normalize: tuple[str, ...] = ()  # nfc, nfkc or lower, in turn
     held_out_documents: int | None = None  # for the test split and for the tuning split, instead of a share
     mix: tuple[tuple[CorpusSpec, float], ...] = ()  # other corpora, each with its share of the bytes
 
@@ -116,6 +118,9 @@ class VocabularySpec(Spec[records.VocabularyRecord]):
     sample_bytes: int = 200_000_000
     entropies: EntropySpec | None = None
     published: LocalFile | DownloadSpec | None = None
+    pretokenizer: str = DEFAULT  # of one that is built
+    given_pretokenizer: str | None = None  # for a published one, in the place of its own
+    parallel: tuple[LocalFile | DownloadSpec, ...] = ()  # a side for each part of the corpus, if the builder needs them
 
 
 @dataclass(frozen=True)
@@ -301,6 +306,7 @@ class ScoreSpec(Spec[records.ScoreRecord]):
     """The intrinsic suite for one vocabulary and method, on a corpus's test text."""
 
     kind = "score"
+    revision = 2
     built_by = "bytelab.intrinsic.suite:store_scores"
     corpus: CorpusSpec
     vocabulary: VocabularySpec
@@ -326,6 +332,20 @@ class CompressionSpec(Spec[records.CompressionRecord]):
 
     def implied_revisions(self) -> dict[str, int]:
         return own_revisions(self.vocabulary.builder.own_method) | {"least-tokens": METHODS["least-tokens"]}
+
+
+@dataclass(frozen=True)
+class PremiumSpec(Spec[records.PremiumRecord]):
+    """Each language's tokens over the first one's, on the half of a parallel text that no builder learns from."""
+
+    kind = "premium"
+    built_by = "bytelab.intrinsic.parity:measure_premiums"
+    parallel: tuple[LocalFile | DownloadSpec, ...]
+    vocabulary: VocabularySpec | None = None  # None is bytes
+    method: Part | None = None
+
+    def implied_revisions(self) -> dict[str, int]:
+        return own_revisions(self.vocabulary.builder.own_method) if self.vocabulary and not self.method else {}
 
 
 @dataclass(frozen=True)

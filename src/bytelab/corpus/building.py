@@ -8,11 +8,13 @@ import hashlib
 import json
 import sqlite3
 import tempfile
+import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -48,6 +50,18 @@ def _source_documents(spec: CorpusSpec, store: Store, changes: Counter[str]) -> 
     changes.update(f"{path.name} read as part of the text" for path in odd[:MAX_NAMED_FILES] if len(paths) > 1)
     for path in paths:
         yield from read_documents(path, spec.reading, changes)
+
+
+def _normalized(document: Document, steps: tuple[str, ...]) -> Iterator[bytes]:
+    """A block's last word waits for the next block, which may go on with an accent."""
+    held = ""
+    for block in chain(document, [b""]):
+        text = held + block.decode()
+        cut = max(text.rfind(" "), text.rfind("\n"), len(text) - 1000, 0) if block else len(text)
+        text, held = text[:cut], text[cut:]
+        for step in steps:
+            text = text.lower() if step == "lower" else unicodedata.normalize("NFC" if step == "nfc" else "NFKC", text)
+        yield text.encode()
 
 
 def _spool(documents: Iterator[Document], spool: IO[bytes], index: sqlite3.Connection, changes: Counter[str]) -> None:
@@ -196,7 +210,13 @@ def build_corpus(spec: CorpusSpec, place: Workplace) -> CorpusRecord:
             create table documents (hash primary key, start, size, split) without rowid;
             create table pieces (hash, split, start, size, origin);
         """)
-        _spool(_source_documents(spec, store, changes), spool, index, changes)
+        documents = _source_documents(spec, store, changes)
+        _spool(
+            (_normalized(each, spec.normalize) for each in documents) if spec.normalize else documents,
+            spool,
+            index,
+            changes,
+        )
         split = _cut(spec, spool, index, changes)
         splits = _write(spec, spool, index, folder, changes)
         _write_origins(index, folder)

@@ -28,7 +28,7 @@ def _whole_word_share(words: WordCounts, encoder: Encoder) -> float:
 def _by_group(origins: OriginSpec, store: Store, encoder: Encoder, known: dict[bytes, int]) -> dict[str, list[int]]:
     """Tokens of the test text per group of source documents: for all words, and for the rare and the unseen ones."""
     text, sources = load_text(store, origins.corpus, "test"), np.array(store.require(origins)["origins"])
-    pretokens = pretokenize(text)
+    pretokens = pretokenize(text, encoder.vocabulary.pretokenizer)
     pieces = np.diff(encoder.split(pretokens)[1])
     seen = np.array([known.get(word, 0) for word in pretokens])
     group = sources[np.searchsorted(text.offsets, pretokens.offsets[:-1], "right") - 1] % GROUPS

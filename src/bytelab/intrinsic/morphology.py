@@ -13,7 +13,7 @@ from bytelab.segment.vocabulary import Vocabulary
 
 def _is_fair(word: bytes, cuts: list[int], vocabulary: Vocabulary) -> bool:
     """The paper's filter: the word is no token, and each of its gold pieces is one."""
-    seen = pretokens_of(Text.of([word]), vocabulary).data.tobytes() if vocabulary.frontend else word
+    seen = pretokens_of(Text.of([word]), vocabulary).data.tobytes() if not vocabulary.lossless else word
     shift = len(seen) - len(word)  # the leading space may have become ▁, or nothing
     first, *rest = (seen[a:b] for a, b in pairwise([0, *(cut + shift for cut in cuts), len(seen)]))
     initial, inner = vocabulary.ids_by_token

@@ -1,24 +1,23 @@
-"""Parity: the bytes that a language needs for what another says."""
+"""What each language needs for what another says: in bytes its parity, and in tokens its premium."""
 
-from pathlib import Path
-
-from bytelab.config.records import ParityRecord
-from bytelab.config.specs import ParitySpec
-from bytelab.errors import UserError
-from bytelab.reading import text_lines
+from bytelab.config.records import ParityRecord, PremiumRecord
+from bytelab.config.specs import ParitySpec, PremiumSpec
+from bytelab.corpus.parallel import halves, read_parallel
+from bytelab.intrinsic.fairness import premium_draws
+from bytelab.intrinsic.suite import summarize
+from bytelab.segment.encoder import Encoder
+from bytelab.segment.storing import stored_vocabulary
 from bytelab.store import Workplace
 
 
-def _line_bytes(path: Path) -> list[int]:
-    return [len(line.strip().encode()) for line in text_lines(path) if line.strip()]
-
-
 def measure_parity(spec: ParitySpec, place: Workplace) -> ParityRecord:
-    paths = place.store.file(spec.text), place.store.file(spec.reference)
-    text, reference = map(_line_bytes, paths)
-    if len(text) != len(reference) or not text:
-        raise UserError(
-            f"{paths[0]} has {len(text)} lines and {paths[1]} has {len(reference)}. "
-            "Parallel texts need the same sentences, line by line."
-        )
-    return {"parity": sum(text) / sum(reference), "lines": len(text)}
+    reference, text = read_parallel([place.store.file(spec.reference), place.store.file(spec.text)])
+    return {"parity": sum(map(len, text)) / sum(map(len, reference)), "lines": len(text)}
+
+
+def measure_premiums(spec: PremiumSpec, place: Workplace) -> PremiumRecord:
+    texts = [halves(lines)[1] for lines in read_parallel([place.store.file(each) for each in spec.parallel])]
+    encoder = spec.vocabulary and Encoder(stored_vocabulary(place.store, spec.vocabulary), spec.method)
+    premiums, gini = premium_draws([list(map(len, encoder.encode(lines) if encoder else lines)) for lines in texts])
+    *each, overall = summarize({str(n): draws for n, draws in enumerate([*premiums.T, gini])}).values()
+    return {"premiums": each, "gini": overall}

@@ -65,10 +65,12 @@ def store_scores(spec: ScoreSpec, place: Workplace) -> ScoreRecord:
         for name, gold in morphology.items()
     )
     paired = {name: [_known(round(value, 5)) for value in draws[name]] for name in PAIRED if name in draws}
+    built = store.require(spec.vocabulary)
     return ScoreRecord(
         method=encoder.method.name,
         size=len(encoder.vocabulary),
         morphology_words=round(sum(counted)),
+        sampled_bytes=built["learned_bytes"] if built.get("is_sampled") else None,
         scores=summarize(draws),
         draws=paired,
     )

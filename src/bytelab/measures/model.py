@@ -9,13 +9,14 @@ import torch
 from bytelab.config.specs import WEIGHTS, RunSpec, SegmentationSpec
 from bytelab.corpus.text import Text
 from bytelab.errors import UserError
-from bytelab.families.family import family_of
+from bytelab.families.family import family_of, tokens_of
 from bytelab.segment import patchers
+from bytelab.segment.encoder import Encoder
 from bytelab.segment.segmentation import Segmentation
-from bytelab.segment.storing import Segmenter, segmenter
+from bytelab.segment.storing import MAX_LOST, Segmenter, segmenter, stored_vocabulary
 from bytelab.store import Store
 from bytelab.train.checkpoints import load_tensors
-from bytelab.train.data import Source, sliding_windows, source_of, spellings_of, windows
+from bytelab.train.data import Source, loses_text, sliding_windows, source_of, spellings_of, windows
 from bytelab.train.device import Device
 from bytelab.train.entropies import byte_bits
 from bytelab.train.evaluation import Losses, evaluate, rows_at_once, score
@@ -43,6 +44,15 @@ class Model:
         return {spec.id: self._segmenter(spec) for spec in wanted if spec}
 
     def _segmenter(self, spec: SegmentationSpec) -> Segmenter:
+        if spec.vocabulary and spec == tokens_of(self._spec):
+            encoder = Encoder(stored_vocabulary(self._store, spec.vocabulary), spec.method)
+
+            def tokenize(text: Text, position: int) -> Segmentation:
+                if lost := encoder.lost(batch := encoder.encoded(text, position)):
+                    raise UserError(loses_text(lost[:MAX_LOST]))
+                return encoder.segmentation(batch)
+
+            return tokenize
         if not spec.entropies:
             return segmenter(spec, self._store, "test")[0]
         guide = Model(spec.entropies.run, self._store, self._device.name)

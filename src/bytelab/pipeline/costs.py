@@ -20,6 +20,7 @@ _START_SECONDS = {"cpu": 2, "cuda": 5}
 _TEXT_BYTES_PER_SECOND = 2e6
 _UNKNOWN_BYTES = 1 << 30
 BASE_MEMORY_MB = 2000
+BUILDER_MEMORY_MB = 4000  # which even a little text can need, if it has no spaces
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,9 @@ class Costs:
             case specs.VocabularySpec():
                 megabytes = min(size, spec.sample_bytes) / 1e6
                 seconds = 60 + 30 * megabytes if spec.builder.name in ("sage", "optimal") else 10 + megabytes
-                return Cost(seconds, BASE_MEMORY_MB + math.ceil(100 * megabytes), 60 * spec.size)
+                return Cost(
+                    seconds, max(BUILDER_MEMORY_MB, BASE_MEMORY_MB + math.ceil(100 * megabytes)), 60 * spec.size
+                )
         return Cost(2 + min(size, 200e6) / 2e7, 2 * BASE_MEMORY_MB)
 
 

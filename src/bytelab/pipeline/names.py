@@ -3,8 +3,9 @@
 from pathlib import PurePath
 
 from bytelab.config import specs
-from bytelab.config.identity import Spec
+from bytelab.config.identity import Spec, digest
 from bytelab.config.parts import label_of
+from bytelab.config.pretokenizers import DEFAULT, PATTERNS
 from bytelab.store import plural
 from bytelab.studies.planning import Entry, Planner, point_name
 
@@ -20,13 +21,21 @@ def _file_name(file: specs.LocalFile | specs.DownloadSpec) -> str:
     return point_name(PurePath(file.location).name, file.subset, *file.globs[:1])[:100]
 
 
+def _pretokenizer(pretokenizer: str | None) -> str | None:
+    return pretokenizer if pretokenizer in (None, *PATTERNS) else f"regex-{digest(pretokenizer)[:6]}"
+
+
 def _label(vocabulary: specs.VocabularySpec) -> str:
     """Such as bpe-4096, or bpe-4096@1.5MB if it learned from a smaller sample than usual."""
     if vocabulary.published:
-        return _file_name(vocabulary.published)
+        return point_name(_file_name(vocabulary.published), _pretokenizer(vocabulary.given_pretokenizer))
     is_usual = vocabulary.sample_bytes == specs.VocabularySpec.sample_bytes
     sample = None if is_usual else f"{vocabulary.sample_bytes / 1e6:g}MB"
-    return point_name(f"{label_of(vocabulary.builder)}-{vocabulary.size}", sample)
+    return point_name(
+        f"{label_of(vocabulary.builder)}-{vocabulary.size}",
+        sample,
+        _pretokenizer(None if vocabulary.pretokenizer == DEFAULT else vocabulary.pretokenizer),
+    )
 
 
 class Names:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from bytelab.config.methods import DROPOUT
+from bytelab.config.pretokenizers import MAX_PRETOKEN_BYTES, pattern_of
 from bytelab.errors import UserError
 from bytelab.files import write_text
-from bytelab.segment.foreign import ALPHABET, spell
-from bytelab.segment.pretokenize import PATTERNS
+from bytelab.segment.spelling import ALPHABET, spell
 from bytelab.segment.vocabulary import Vocabulary
 
 FORMAT = 1
@@ -17,11 +17,19 @@ CONTINUING_PREFIX = "⁀"
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
 
 
-def pre_tokenizer_json(name: str) -> dict[str, Any]:
-    if name == "gpt2":
-        return _BYTE_LEVEL
-    split = {"type": "Split", "pattern": {"Regex": PATTERNS[name]}, "behavior": "Isolated", "invert": False}
-    return {"type": "Sequence", "pretokenizers": [split, {**_BYTE_LEVEL, "use_regex": False}]}
+def _split_json(pattern: str) -> dict[str, Any]:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
+def pre_tokenizer_json(pretokenizer: str, capped: bool = True) -> dict[str, Any]:
+    """The last step is our cap on a pre-token's length. By then each byte is one character."""
+    steps = (
+        [_BYTE_LEVEL]
+        if pretokenizer == "gpt2"
+        else [_split_json(pattern_of(pretokenizer)), _BYTE_LEVEL | {"use_regex": False}]
+    )
+    cap = _split_json(f".{{1,{MAX_PRETOKEN_BYTES}}}(?![{ALPHABET[0x80:0xC0]}])")
+    return {"type": "Sequence", "pretokenizers": steps + [cap] * capped}
 
 
 def _model_json(vocabulary: Vocabulary, method: str) -> tuple[dict[str, Any], str]:
@@ -46,20 +54,27 @@ def _model_json(vocabulary: Vocabulary, method: str) -> tuple[dict[str, Any], st
         return {"type": "BPE", "vocab": ids, "merges": merges, "dropout": dropout}, "merges"
     scored = vocabulary.scores is not None and method == "likelihood"
     scores = vocabulary.scores if vocabulary.scores and scored else [-1.0] * len(names)
-    return {"type": "Unigram", "vocab": list(zip(names, scores, strict=True)), "unk_id": None}, "likelihood"
+    return {
+        "type": "Unigram",
+        "vocab": list(zip(names, scores, strict=True)),
+        "unk_id": None,
+    }, "likelihood" if scored else "least-tokens-right"
 
 
 def save_vocabulary(vocabulary: Vocabulary, path: str | Path, method: str | None = None) -> str | None:
     """Write a tokenizer.json. Returns a caveat if Hugging Face will not split exactly as `method` does."""
     method = method or vocabulary.method
     vocabulary.require(method)
-    if not isinstance(vocabulary.pretokenizer, str):
-        raise UserError("This published tokenizer has a pre-tokenizer of its own. Use its original file.")
+    published = vocabulary.published
+    if published and (not vocabulary.pretokenizer or published.changes or published.added or published.whole_words):
+        raise UserError("This published tokenizer has settings that our files do not hold. Use its original file.")
+    vocabulary = vocabulary.filled()
     model, their_method = _model_json(vocabulary, method)
     # What the chosen model has no place for. Hugging Face ignores the key.
     model["bytelab"] = {
         "format": FORMAT,
         "method": method,
+        "pretokenizer": vocabulary.pretokenizer,
         "merges": None if model["type"] == "BPE" else vocabulary.merges,
         "scores": vocabulary.scores,
     }
@@ -82,6 +97,6 @@ def save_vocabulary(vocabulary: Vocabulary, path: str | Path, method: str | None
     instead = {
         "merges": "with its own random numbers",
         "longest-prefix": "by longest prefix",
-        "likelihood": "into the fewest tokens, breaking ties in its own way",
+        "least-tokens-right": "into the fewest tokens, with the longer last one on a tie",
     }[their_method]
     return f"tokenizer.json cannot express {method} exactly: bytelab will use it, but Hugging Face splits {instead}."

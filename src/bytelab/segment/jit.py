@@ -4,11 +4,15 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 kernel: Any = numba.njit(cache=True, nogil=True)
 approximate: Any = numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
 # For helpers that allocate nothing. Counting references to their arrays would cost more than their work.
 inline: Any = numba.njit(cache=True, nogil=True, forceinline=True, _nrt=False)  # type: ignore[call-overload]
+lean: Any = numba.njit(cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload]
 
 
 def frozen(array: np.ndarray, dtype: Any) -> np.ndarray:
@@ -29,3 +33,50 @@ def mix(value: np.uint64) -> np.uint64:
 @inline
 def uniform(counter: np.uint64) -> float:
     return float(mix(counter * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(11)) / 2.0**53
+
+
+# Loads, stores and hints that numba has no spelling for. None checks its bounds.
+
+
+def _address(context: Any, builder: Any, array_type: Any, place: Any, of: Any) -> Any:
+    array, index = place
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), of.as_pointer())
+
+
+def _loader(bits: int) -> Any:
+    def load(context: Any, data: Any, at: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            value = builder.load(_address(context, builder, data, arguments, ir.IntType(bits)), align=1)
+            return builder.zext(value, ir.IntType(64))
+
+        return types.uint64(data, types.int64), generate
+
+    return intrinsic(load)
+
+
+load_two, load_eight = _loader(16), _loader(64)  # bytes from any place, as one little-endian number
+
+
+def _copy_four(context: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        four = ir.VectorType(ir.IntType(32), 4)
+        values = builder.load(_address(context, builder, source, arguments[:2], four), align=4)
+        builder.store(values, _address(context, builder, target, arguments[2:], four), align=4)
+
+    return types.void(source, types.int64, target, types.int64), generate
+
+
+def _prefetch(context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, number = _address(context, builder, array, arguments, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[number] * 3])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *map(number, (0, 3, 1))]
+        )
+
+    return types.void(array, types.uint64), generate
+
+
+copy_four: Any = intrinsic(_copy_four)  # int32 values
+prefetch: Any = intrinsic(_prefetch)

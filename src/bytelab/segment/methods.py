@@ -7,10 +7,10 @@ All but the merges choose among the word's *matches*: every token that occurs in
 import numpy as np
 
 from bytelab.config.methods import ALPHA, DROPOUT
+from bytelab.config.pretokenizers import MAX_PRETOKEN_BYTES
 from bytelab.config.specs import Part
 from bytelab.corpus.text import Text
 from bytelab.segment.jit import frozen, inline, kernel, mix, uniform
-from bytelab.segment.pretokenize import MAX_PRETOKEN_BYTES
 from bytelab.segment.tables import ABSENT, Tables, slot_of
 
 START, END, ID = range(3)
@@ -20,13 +20,16 @@ _CODES = (
     "longest-suffix",
     "longest-token",
     "least-tokens",
+    "least-tokens-right",
     "likelihood",
     "sampling",
     "priority",
     "merges",
     "dropout",
 )
-_PREFIX, _SUFFIX, _LONGEST, _LEAST, _LIKELIHOOD, _SAMPLING, _PRIORITY, _MERGES, _DROPOUT = range(len(_CODES))
+_PREFIX, _SUFFIX, _LONGEST, _LEAST, _LEAST_RIGHT, _LIKELIHOOD, _SAMPLING, _PRIORITY, _MERGES, _DROPOUT = range(
+    len(_CODES)
+)
 
 
 @inline
@@ -253,7 +256,7 @@ def _split_by_matches(
             _longest_token(matches, count, size, work, chosen)
         elif code == _LEAST:
             _least_tokens(matches, count, size, work, chosen)
-        elif code == _LIKELIHOOD:
+        elif code in (_LIKELIHOOD, _LEAST_RIGHT):
             _likelihood(matches, count, size, scores, best, work, chosen)
         elif code == _SAMPLING:
             counter = _counter(seed, position + bounds[word])
@@ -277,4 +280,6 @@ def split_words(
         return _split_by_merges(
             data, bounds, tables, method.options.get("p", DROPOUT) if code == _DROPOUT else 0.0, seed, position
         )
+    if code == _LEAST_RIGHT:  # as Hugging Face's Unigram does it under equal scores
+        tables = tables._replace(scores=tables.equal_scores)
     return _split_by_matches(data, bounds, tables, code, float(method.options.get("alpha", ALPHA)), seed, position)

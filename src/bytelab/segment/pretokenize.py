@@ -1,110 +1,110 @@
-"""GPT-2's pre-tokenizer over UTF-8 bytes, without a regular expression in the loop."""
+"""Cuts text into pre-tokens.
 
-from collections.abc import Iterable, Iterator
+For a named pattern, two neighbouring characters nearly always show whether a pre-token begins between them. A table
+says so without a branch, and sends the rest to `patterns.match`. Any other expression goes to Hugging Face's engine.
+"""
+
+import codecs
 from functools import cache
 
 import numpy as np
-import regex
 
+from bytelab.config.pretokenizers import DEFAULT, MAX_PRETOKEN_BYTES
 from bytelab.corpus.text import Text
-from bytelab.segment.jit import frozen, inline, kernel
+from bytelab.segment import characters as c
+from bytelab.segment import patterns as p
+from bytelab.segment.jit import frozen, kernel, load_two
 
-GPT2_PATTERN = r"""'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
-# The same, but words that one space separates stay together. SuperBPE's later merges need that.
-PHRASE_PATTERN = GPT2_PATTERN.replace(r" ?\p{L}+", r" ?\p{L}+(?: \p{L}+)*")
-PATTERNS = {"gpt2": GPT2_PATTERN, "phrases": PHRASE_PATTERN}
-MAX_PRETOKEN_BYTES = 512
+_GOES_ON, _BEGINS, _LOOK_CLOSER = range(3)
+_NOTHING = 15  # as the class before a pre-token's first character
+codecs.register_error("one character each", lambda error: ("\0" * (error.end - error.start), error.end))
 
-OTHER, LETTER, NUMBER, WHITE, SPACE, _NOTHING = range(6)
-_LOOK_CLOSER = 2
-_APOSTROPHE = ord("'")
-_ONE_LETTER_ENDINGS = tuple(b"stmd")
-_TWO_LETTER_ENDINGS = tuple(int.from_bytes(ending) for ending in (b"re", b"ve", b"ll"))
+
+def _rule(pattern: int, before: int, after: int) -> int:
+    """Only for what follows from the two alone, given that no earlier pair of this pre-token needed a closer look."""
+    left, right = 1 << before, 1 << after
+    words = ~p.WHITES if pattern == p.WHITESPACE else p.LETTERS | (pattern == p.GPT4O) << c.MARK
+    if after == c.GOES_ON:
+        return _LOOK_CLOSER if before == _NOTHING else _GOES_ON
+    if after == c.WIDE or (after in (c.APOSTROPHE, c.NUMBER) and pattern != p.WHITESPACE):
+        return _LOOK_CLOSER
+    if before == _NOTHING:
+        return _BEGINS
+    if left & p.WHITES:
+        if right & p.WHITES or (before == c.WHITE and pattern >= p.LLAMA3):
+            return _LOOK_CLOSER
+        return _GOES_ON if before == c.SPACE else _BEGINS
+    if left & words and right & words:
+        if pattern == p.GPT4O and after == c.UPPER and before != c.UPPER:
+            return _BEGINS if before == c.LOWER else _LOOK_CLOSER
+        return _GOES_ON
+    if left & words:
+        return _LOOK_CLOSER if pattern == p.PHRASES and after == c.SPACE else _BEGINS
+    if right & p.OTHERS and not right & words:
+        return _GOES_ON
+    return _LOOK_CLOSER if pattern >= p.LLAMA3 and (right & words or after == c.NEWLINE) else _BEGINS
 
 
 @cache
-def character_classes() -> np.ndarray:
-    every = np.arange(0x110000, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    classes = np.zeros(len(every), np.uint8)
-    for value, pattern in ((LETTER, r"\p{L}+"), (NUMBER, r"\p{N}+"), (WHITE, r"\p{White_Space}+")):
-        for match in regex.finditer(pattern, every):
-            classes[match.start() : match.end()] = value
-    classes[ord(" ")] = SPACE
-    return classes
-
-
-@inline
-def _character(data: np.ndarray, at: int, end: int, classes: np.ndarray) -> tuple[int, int]:
-    """The class and length of a character. A byte that is not UTF-8 counts as punctuation."""
-    lead = np.int64(data[at])
-    if lead < 0x80:
-        return np.int64(classes[lead]), 1  # type: ignore[return-value]
-    size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-    if lead < 0xC2 or at + size > end:
-        return OTHER, 1
-    point = lead & (0x7F >> size)
-    for index in range(at + 1, at + size):
-        if data[index] & 0xC0 != 0x80:
-            return OTHER, 1
-        point = (point << 6) | (data[index] & 0x3F)
-    return (np.int64(classes[point]) if point < len(classes) else OTHER), size  # type: ignore[return-value]
-
-
-@inline
-def _contraction_length(data: np.ndarray, at: int, end: int) -> int:
-    first = data[at + 1] if at + 1 < end else 0
-    second = data[at + 2] if at + 2 < end else 0
-    if first in _ONE_LETTER_ENDINGS:
-        return 2
-    return 3 if first * 256 + second in _TWO_LETTER_ENDINGS else 0
-
-
-@inline
-def _look_closer(
-    data: np.ndarray, at: int, end: int, classes: np.ndarray, previous: int, phrases: bool
-) -> tuple[int, int, int]:
-    """Whether a pre-token begins here, the class to carry on with, and the bytes to pass."""
-    current, size = _character(data, at, end, classes)
-    begins = current != previous and previous != SPACE
-    if current >= WHITE and previous in (WHITE, SPACE):
-        begins = at + size < end and _character(data, at + size, end, classes)[0] < WHITE
-    elif data[at] == _APOSTROPHE and begins and _contraction_length(data, at, end):
-        current, size = _NOTHING, _contraction_length(data, at, end)
-    elif phrases and current == SPACE and previous == LETTER and at + 1 < end:
-        begins = _character(data, at + 1, end, classes)[0] != LETTER
-    return int(begins), current, size
+def _rules(pattern: int) -> np.ndarray:
+    return np.array([_rule(pattern, before, after) for before in range(16) for after in range(16)], np.uint8)
 
 
 @kernel
-def _scan(data: np.ndarray, offsets: np.ndarray, classes: np.ndarray, phrases: bool) -> np.ndarray:
-    starts = np.empty(len(data) + 1, np.int64)
-    count = 0
-    plain = np.full((_NOTHING + 1, 256), _LOOK_CLOSER, np.int64)  # by the class before, whether a byte begins a word
-    for previous in range(_NOTHING + 1):
-        for byte in range(0x80):
-            in_white = classes[byte] >= WHITE and (previous in (WHITE, SPACE) or phrases)
-            if byte != _APOSTROPHE and not in_white:
-                plain[previous, byte] = classes[byte] != previous and previous != SPACE
+def _scan(
+    data: np.ndarray, offsets: np.ndarray, classes: np.ndarray, pairs: np.ndarray, rules: np.ndarray, pattern: int
+) -> np.ndarray:
+    starts, count = np.empty(len(data) + 1, np.int64), 0
     for document in range(len(offsets) - 1):
         at, end = offsets[document], offsets[document + 1]
-        previous = _NOTHING
         while at < end:
-            # Written always and kept sometimes: a branch on `begins` would be mispredicted at every word.
-            starts[np.uint64(count)] = at
-            byte = data[np.uint64(at)]
-            begins, current, size = plain[np.uint64(previous), byte], np.int64(classes[byte]), 1
-            if begins == _LOOK_CLOSER:
-                begins, current, size = _look_closer(data, at, end, classes, previous, phrases)
-            count += begins
-            previous = current  # type: ignore[assignment]
-            at += size
+            first, before = count, np.uint64(_NOTHING)
+            while at < end - 1:
+                # Written always and kept sometimes: a branch on the rule would be mispredicted at every word.
+                starts[np.uint64(count)] = at
+                after = np.uint64(pairs[load_two(data, at)])
+                rule = rules[before * np.uint64(16) + after]
+                if rule == _LOOK_CLOSER:
+                    if after != c.WIDE:
+                        break
+                    point, size = c.code_point(data, at, end)
+                    after = np.uint64(classes[point])
+                    rule = rules[before * np.uint64(16) + after]
+                    if rule == _LOOK_CLOSER:
+                        break
+                    at += size - 1
+                count += rule
+                before = before if after == c.GOES_ON else after
+                at += 1
+            # Match the open pre-token again from its start, and go on until the doubtful character is passed.
+            doubtful = min(at, end - 1)
+            if count > first:
+                count -= 1
+                at = starts[count]
+            while at <= doubtful:
+                starts[count] = at
+                count += 1
+                at = p.match(data, at, end, classes, pattern)
     starts[count] = len(data)
     return starts[: count + 1]
 
 
+def _by_expression(text: Text, pattern: str) -> np.ndarray:
+    """What lies between two matches is a pre-token too."""
+    from tokenizers import PreTokenizedString, Regex
+    from tokenizers.pre_tokenizers import Split
+
+    split, starts = Split(Regex(pattern), "isolated"), list[int]()
+    for base, document in zip(text.offsets.tolist(), text, strict=False):
+        string = PreTokenizedString(document.decode(errors="one character each"))
+        split.pre_tokenize(string)
+        starts += (base + span[0] for word, span, _ in string.get_splits("original", "byte") if word)
+    return np.array([*starts, len(text.data)], np.int64)
+
+
 @kernel
 def cap_lengths(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Cut pre-tokens longer than the cap, between characters, so that no method is quadratic in the text."""
+    """Cut pre-tokens longer than the cap, between characters."""
     longest = 0
     for index in range(len(bounds) - 1):
         longest = max(longest, bounds[index + 1] - bounds[index])
@@ -124,45 +124,12 @@ def cap_lengths(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     return capped[:count]
 
 
-def pretokenize(text: Text, name: str = "gpt2") -> Text:
+def pretokenize(text: Text, pretokenizer: str = DEFAULT) -> Text:
     """The same bytes, with each pre-token as a document."""
-    data = frozen(text.data, np.uint8)
-    bounds = _scan(data, frozen(text.offsets, np.int64), character_classes(), name == "phrases")
+    data, offsets = frozen(text.data, np.uint8), frozen(text.offsets, np.int64)
+    if pretokenizer in p.NAMES:
+        pattern = p.NAMES.index(pretokenizer)
+        bounds = _scan(data, offsets, c.character_classes(), c.pair_classes(), _rules(pattern), pattern)
+    else:
+        bounds = np.unique(offsets) if pretokenizer == "none" else _by_expression(text, pretokenizer)
     return Text(data, cap_lengths(data, bounds))
-
-
-# A line end, or a space after punctuation, starts a pre-token under every pattern; so does any space under GPT-2's.
-_SAFE_CUTS = [regex.compile(rb"(?r)(?<=[!-~])\n|(?<=[,.;:!?]) "), regex.compile(rb"(?r)(?<=[!-~\x80-\xbf])[ \n]")]
-
-
-def _safe_cut(window: bytes) -> int:
-    for pattern in _SAFE_CUTS:
-        for match in pattern.finditer(window):
-            if not window[max(0, match.start() - 4) : match.start()].decode(errors="ignore")[-1:].isspace():
-                return match.start()
-    return next((end for end in range(len(window) - 1, 0, -1) if window[end] & 0xC0 != 0x80), len(window))
-
-
-def batches(documents: Iterable[Iterable[bytes]], size_bytes: int) -> Iterator[tuple[Text, bool]]:
-    """Regroup streamed documents into texts of about `size_bytes`, cutting only between pre-tokens.
-
-    The flag says that the text's last document goes on in the next one.
-    """
-    parts: list[bytes] = []
-    held = 0
-    for document in documents:
-        pending = b""
-        for block in document:
-            pending, start = pending + block, 0
-            while len(pending) - start > 2 * size_bytes:
-                cut = start + _safe_cut(pending[start : start + size_bytes])
-                yield Text.of([*parts, pending[start:cut]]), True
-                parts, held, start = [], 0, cut
-            pending = pending[start:]
-        parts.append(pending)
-        held += len(pending) + 1
-        if held >= size_bytes:
-            yield Text.of(parts), False
-            parts, held = [], 0
-    if parts:
-        yield Text.of(parts), False

@@ -12,7 +12,7 @@ from bytelab.store import Store
 
 @dataclass(frozen=True)
 class Segmentation:
-    """A piece runs to the next one's start. Every document that has bytes starts a piece."""
+    """A piece runs to the next one's start."""
 
     starts: np.ndarray  # int64 [pieces], positions in the text, ascending
     ids: np.ndarray | None = None  # int32 [pieces]
@@ -25,9 +25,12 @@ class Segmentation:
         return np.searchsorted(self.starts, text.offsets)
 
     def pieces(self, text: Text) -> list[list[bytes]]:
-        pieces = list(Text(text.data, np.append(self.starts, len(text.data))))
-        first = self.document_offsets(text).tolist()
-        return [pieces[start:stop] for start, stop in itertools.pairwise(first)]
+        """A document has none if a tokenizer has dropped all of it."""
+        spans = itertools.pairwise(self.document_offsets(text).tolist())
+        return [
+            list(Text(text.data, np.append(self.starts[first:stop], end)))
+            for (first, stop), end in zip(spans, text.offsets[1:], strict=True)
+        ]
 
 
 def load_segmentation(store: Store, spec: SegmentationSpec, split: str) -> Segmentation:

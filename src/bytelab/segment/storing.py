@@ -16,13 +16,14 @@ from bytelab.segment.vocabulary import Vocabulary
 from bytelab.store import Store, Workplace
 
 CHUNK_BYTES = 8 << 20
+MAX_LOST = 20
 CALIBRATION_BYTES = 64 << 20
 # Takes a text and its position in the split.
 Segmenter = Callable[[Text, int], Segmentation]
 
 
 def stored_vocabulary(store: Store, spec: VocabularySpec) -> Vocabulary:
-    return load_vocabulary(store.folder(spec) / store.require(spec)["file"])
+    return load_vocabulary(store.folder(spec) / store.require(spec)["file"], spec.given_pretokenizer)
 
 
 def stored_bits(store: Store, spec: EntropySpec, split: str, measure: str) -> np.ndarray:
@@ -39,12 +40,19 @@ def _threshold(spec: SegmentationSpec, store: Store) -> float:
 
 
 def segmenter(spec: SegmentationSpec, store: Store, split: str) -> tuple[Segmenter, SegmentationRecord]:
-    """The function that segments that split, and facts about it for the record."""
+    """The function that segments that split, and facts for the record, which it adds to as it goes."""
     seed = SPLITS.index(split)
     if spec.vocabulary:
         vocabulary = stored_vocabulary(store, spec.vocabulary)
-        facts: SegmentationRecord = {"symbols": len(vocabulary), "lossless": vocabulary.lossless}
-        return Encoder(vocabulary, spec.method, seed=seed).segment, facts
+        encoder = Encoder(vocabulary, spec.method, seed=seed)
+        facts: SegmentationRecord = {"symbols": len(vocabulary), "lost": []}
+
+        def segment(text: Text, position: int) -> Segmentation:
+            batch = encoder.encoded(text, position)
+            facts["lost"] = list(dict.fromkeys([*facts["lost"], *encoder.lost(batch)]))[:MAX_LOST]
+            return encoder.segmentation(batch)
+
+        return segment, facts
     if spec.like:
         rate = store.require(spec.like)["splits"]["train"]["bytes_per_piece"]
         return lambda text, position: patchers.at_random(text, rate, position * len(SPLITS) + seed), {}
@@ -60,6 +68,7 @@ def segmenter(spec: SegmentationSpec, store: Store, split: str) -> tuple[Segment
 def build_segmentation(spec: SegmentationSpec, place: Workplace) -> SegmentationRecord:
     store, folder = place.store, place.folder
     splits: dict[str, SegmentedSplit] = {}
+    lost: list[str] = []
     for split in SPLITS:
         text, pieces = load_text(store, spec.corpus, split), 0
         segment, facts = segmenter(spec, store, split)
@@ -72,5 +81,8 @@ def build_segmentation(spec: SegmentationSpec, place: Workplace) -> Segmentation
                 starts.write((segmentation.starts + position).astype("<i8").tobytes())
                 if ids and segmentation.ids is not None:
                     ids.write(segmentation.ids.astype("<i4").tobytes())
-        splits[split] = {"pieces": pieces, "bytes_per_piece": len(text.data) / pieces}
+        splits[split] = {"pieces": pieces, "bytes_per_piece": len(text.data) / max(1, pieces)}
+        lost = list(dict.fromkeys([*lost, *facts.get("lost", [])]))[:MAX_LOST]
+    if spec.vocabulary:
+        facts["lost"], facts["lossless"] = lost, not lost
     return {"splits": splits, **facts}

@@ -57,14 +57,14 @@ def build_trie(data: np.ndarray, offsets: np.ndarray, roots: np.ndarray) -> tupl
 
 
 @kernel
-def _build_pairs(merges: np.ndarray) -> np.ndarray:
+def _build_pairs(merges: np.ndarray, ranks_results: bool) -> np.ndarray:
     """(left · 2³² + right) → (rank · 2³² + result), so that the least value is the earliest merge."""
     pairs = empty_table(len(merges))
     for rank in range(len(merges)):
         key = (merges[rank, 0] << 32) | merges[rank, 1]
         slot = slot_of(pairs, key)
         if pairs[slot, 0] == ABSENT:
-            pairs[slot, 0], pairs[slot, 1] = key, (rank << 32) | merges[rank, 2]
+            pairs[slot, 0], pairs[slot, 1] = key, ((merges[rank, 2] if ranks_results else rank) << 32) | merges[rank, 2]
     return pairs
 
 
@@ -73,6 +73,7 @@ class Tables(NamedTuple):
     token_at: np.ndarray
     inner_root: int  # where a search starts inside a word; at its start, node 0
     scores: np.ndarray
+    equal_scores: np.ndarray
     pairs: np.ndarray
     from_characters: bool  # whether merges start from characters instead of bytes
     whole_words: bool
@@ -86,17 +87,18 @@ def build_tables(vocabulary: Vocabulary, with_merges: bool) -> Tables:
     roots[list(vocabulary.continuing or ())] = 1
     merges = []
     if with_merges and vocabulary.merges:
-        ids = {token: index for index, token in enumerate(vocabulary.tokens) if token}
+        ids = {token: index for index, token in reversed(list(enumerate(vocabulary.tokens))) if token}
         joined = ((a, b, ids.get(vocabulary.tokens[a] + vocabulary.tokens[b])) for a, b in vocabulary.merges)
         merges = [merge for merge in joined if merge[2] is not None]
-    frontend = vocabulary.frontend
+    published = vocabulary.published
     edges, token_at = build_trie(frozen(tokens.data, np.uint8), tokens.offsets, roots)
     return Tables(
         edges,
         token_at,
         inner_root=int(vocabulary.continuing is not None),
         scores=np.array(vocabulary.scores or (), np.float64),
-        pairs=_build_pairs(np.array(merges, np.int64).reshape(-1, 3)),
-        from_characters=bool(frontend and not frontend.byte_level),
-        whole_words=bool(frontend and frontend.whole_words),
+        equal_scores=np.full(len(vocabulary), -1.0),
+        pairs=_build_pairs(np.array(merges, np.int64).reshape(-1, 3), bool(published and published.ranks_results)),
+        from_characters=bool(published and not published.byte_level),
+        whole_words=bool(published and published.whole_words),
     )

@@ -2,44 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
+from bytelab.config.pretokenizers import MAX_PRETOKEN_BYTES
 from bytelab.corpus.text import Text
-from bytelab.segment.jit import frozen, inline
-from bytelab.segment.pretokenize import MAX_PRETOKEN_BYTES
-
-
-@intrinsic
-def _load_eight(context: Any, data: Any, at: Any) -> Any:
-    """One unaligned load, which numba has no spelling for."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        address = builder.gep(array.data, [arguments[1]])
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
-
-    return types.uint64(data, types.int64), generate
-
-
-@intrinsic
-def _prefetch(context: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        hint = builder.module.declare_intrinsic(
-            "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, *[number] * 3])
-        )
-        builder.call(
-            hint, [builder.bitcast(builder.gep(data, [arguments[1]]), pointer), number(0), number(3), number(1)]
-        )
-
-    return types.void(array, types.uint64), generate
-
+from bytelab.segment.jit import frozen, inline, load_eight, prefetch
 
 _BLOCK = 64
 # By size + 8. A lookup, since clamping the size would be compiled to a branch that is often mispredicted.
@@ -51,7 +19,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 def _up_to_eight(data: np.ndarray, at: int, size: int) -> np.uint64:
     """As one little-endian number; zero if `size` is not positive."""
     if at + 8 <= len(data):
-        return _load_eight(data, at) & _MASKS[np.uint64(size + 8)]  # type: ignore[call-arg]
+        return load_eight(data, at) & _MASKS[np.uint64(size + 8)]
     value = np.uint64(0)
     for index in range(min(size, 8)):
         value |= np.uint64(data[at + index]) << np.uint64(8 * index)
@@ -73,7 +41,7 @@ def _hash_block(
             for step in range(14, size, 8):
                 hashed = (hashed ^ (hashed >> np.uint64(29)) ^ _up_to_eight(data, at + step, size - step)) * _ODD
         slot = (((hashed ^ (hashed >> np.uint64(32))) * _ODD) >> np.uint64(32)) & np.uint64(len(slots) - 1)
-        _prefetch(slots, slot * np.uint64(3))  # type: ignore[call-arg]
+        prefetch(slots, slot * np.uint64(3))
         row = np.uint64(index - first)
         keys[row, 0], keys[row, 1], keys[row, 2] = head, tail, slot
 
@@ -136,6 +104,10 @@ class WordTable:
         self._slots = np.zeros((2 * capacity, 3), np.uint64)
         self._blob = np.empty(16 * capacity + MAX_PRETOKEN_BYTES, np.uint8)
         self._offsets = np.zeros(capacity + 1, np.int64)
+
+    @property
+    def size_bytes(self) -> int:
+        return int(self._offsets[self.count])
 
     @property
     def words(self) -> Text:

@@ -40,18 +40,22 @@ class Segmentations:
         """A built vocabulary and a published one share no method."""
         inherited = self.default.model_dump(include=set(Boundaries.model_fields)) if self.default else {}
         if "published" in given or (inherited.get("published") and given.keys() & {"builder", "size", "corpus"}):
-            inherited |= {"published": None, "method": None}
+            inherited |= {"published": None, "method": None, "pretokenizer": None}
         return parsed(Boundaries, inherited | given, where)
 
     def subwords(self, chosen: Boundaries, where: str) -> tuple[str, SegmentationSpec]:
         method = label(chosen.method or "")
         if chosen.published:
-            vocabulary, words = self.planner.published(chosen.published, where), [chosen.published, method]
+            vocabulary, words = (
+                self.planner.published(chosen.published, where, chosen.pretokenizer),
+                [chosen.published, method],
+            )
         else:
             assert chosen.builder and chosen.size
             learns_from = self.planner.corpus(chosen.corpus, where) if chosen.corpus else self.corpus
-            vocabulary = self.planner.vocabulary(learns_from, chosen.builder, chosen.size, where)
+            vocabulary = self.planner.vocabulary(learns_from, chosen.builder, chosen.size, where, chosen.pretokenizer)
             words = [label(chosen.builder), str(chosen.size), method, chosen.corpus or ""]
+        words.append(chosen.pretokenizer or "")
         return " ".join(filter(None, words)), self.planner.subwords(self.corpus, vocabulary, chosen.method, where)
 
 

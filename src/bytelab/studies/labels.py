@@ -26,6 +26,7 @@ class Role(StrEnum):
     COUNTING = "counting"
     SAMPLE = "sample"
     PARITY = "parity"
+    PREMIUM = "premium"
     SCORE = "score"
     COMPRESSION = "compression"
     BOUND = "bound"
@@ -61,6 +62,7 @@ class Labels:
     extension: int | None = None  # the round that added the run
 
     seed: int | None = None
+    corpora: list[str] | None = None  # that premiums are of, in their order
     names: dict[str, str] | None = None  # of a sample's segmentations, by id
     grid: dict[str, Any] = field(default_factory=dict)  # a value for each key of the config's grid
 

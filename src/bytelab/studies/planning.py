@@ -14,6 +14,7 @@ from bytelab.config.identity import Spec
 from bytelab.config.methods import DROPOUT, supports
 from bytelab.config.parts import OPTIMIZERS, builder_part, declared, label_of, method_part, plugin_file, require_size
 from bytelab.config.plugins import is_plugin
+from bytelab.config.pretokenizers import DEFAULT
 from bytelab.config.schema import Config, Models, Resource, SmallModel, Tokenizer, Training
 from bytelab.config.specs import (
     BYTE_VALUES,
@@ -37,6 +38,7 @@ from bytelab.studies.labels import Labels, Role
 from bytelab.train.placement import place
 from bytelab.train.shape import shape_of
 
+PUBLISHED_REVISION = 2  # raised when a published tokenizer is read otherwise
 GUESSED_SUBWORD_BYTES = 3.5
 GUESSED_PUBLISHED_SIZE = 100_000
 
@@ -96,23 +98,46 @@ class Planner:
         vocabulary = spec.vocabulary if isinstance(spec, SegmentationSpec) else spec
         if not (vocabulary and vocabulary.corpus):
             return "its publisher's text" if vocabulary else None
-        return f"{self.corpus_name(vocabulary.corpus)}, up to {vocabulary.sample_bytes / 1e6:g} MB"
+        parallel = ", and half of the parallel text" if vocabulary.parallel else ""
+        return f"{self.corpus_name(vocabulary.corpus)}, up to {vocabulary.sample_bytes / 1e6:g} MB{parallel}"
 
     def resource(self, resource: Resource, where: str) -> LocalFile | DownloadSpec:
         return sources.resource_spec(resource, where, self.cache)
 
-    def vocabulary(self, corpus: CorpusSpec, builder: str, size: int, where: str, **options: Any) -> VocabularySpec:
-        fields = {key: options.pop(key) for key in ("sample_bytes", "entropies") if key in options}
+    def vocabulary(
+        self, corpus: CorpusSpec, builder: str, size: int, where: str, pretokenizer: str | None = None, **options: Any
+    ) -> VocabularySpec:
+        """Without a `pretokenizer`, the corpus gives it."""
+        fields: dict[str, Any] = {key: options.pop(key) for key in ("sample_bytes", "entropies") if key in options}
         part = builder_part(builder, where, **options)
         require_size(part, size, where)
         if declared(part, "NEEDS_ENTROPIES") and not fields.get("entropies"):
             raise UserError(f"{where}: the {builder} builder needs a byte model, which only the optimal study trains.")
-        return VocabularySpec(part, corpus, size, **fields)
+        name = self.corpus_name(corpus)
+        if declared(part, "NEEDS_PARALLEL"):
+            if len(corpus.mix) < 2:
+                raise UserError(f"{where}: {builder} needs several languages. Let it learn from a corpus with `mix`.")
+            by_id = {self.corpora[each].id: each for each in self.config.corpora[name].mix}
+            fields["parallel"] = self.parallel([by_id[each.id] for each, _ in corpus.mix], f"{where}: {builder}")
+        pretokenizer = pretokenizer or self.config.corpora[name].pretokenizer or DEFAULT
+        return VocabularySpec(part, corpus, size, pretokenizer=pretokenizer, **fields)
 
-    def published(self, source: str, where: str) -> VocabularySpec:
-        is_file = Path(source).exists() or source.lower().endswith((".json", ".model"))
+    def parallel(self, names: list[str], who: str) -> tuple[LocalFile | DownloadSpec, ...]:
+        sides = []
+        for name in names:
+            if not (side := self.config.corpora[name].parallel):
+                raise UserError(
+                    f"{who} needs a parallel text. Give corpora.{name}.parallel, a file with a sentence a line."
+                )
+            sides.append(self.resource(side, f"corpora.{name}.parallel"))
+        return tuple(sides)
+
+    def published(self, source: str, where: str, pretokenizer: str | None = None) -> VocabularySpec:
+        is_file = Path(source).exists() or source.lower().endswith((".json", ".model", ".tiktoken"))
         file = self.resource(Resource(file=source), where) if is_file else DownloadSpec("tokenizer", source)
-        return VocabularySpec(Part("published"), published=file)
+        return VocabularySpec(
+            Part("published", revision=PUBLISHED_REVISION), published=file, given_pretokenizer=pretokenizer
+        )
 
     def symbols(self, tokens: SegmentationSpec | None) -> int:
         """A published vocabulary's size is a guess until it is fetched, so a plan must build it in an earlier round."""

@@ -115,6 +115,7 @@ def corpus_spec(corpus: Corpus, where: str, cache: Path) -> CorpusSpec:
         max_held_out_bytes=corpus.max_held_out_bytes,
         document_bytes=corpus.document_bytes,
         held_out_documents=corpus.held_out_documents,
+        normalize=tuple(corpus.normalize),
     )
 
 

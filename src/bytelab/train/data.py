@@ -108,9 +108,18 @@ def source_of(
     return Source(text, spec.model.symbols, own if tokens else None, None if tokens else own, boundaries)
 
 
+def loses_text(characters: list[str]) -> str:
+    return (
+        f"This text does not come back from the tokenizer's ids, so a loss over them is no code length. It changes or "
+        f"loses {', '.join(map(repr, characters))}. Use another tokenizer, or give the corpus `normalize:` with nfc, "
+        "nfkc or lower, which then holds for every arm."
+    )
+
+
 def load_source(spec: RunSpec, store: Store, split: str) -> Source:
-    if (tokens := tokens_of(spec)) and not store.require(tokens)["lossless"]:
-        raise UserError("This tokenizer loses text, so a loss over its ids is no code length. Use a byte-level one.")
+    for tokens in filter(None, (tokens_of(spec), spec.training_segmentation)):
+        if not (record := store.require(tokens))["lossless"]:
+            raise UserError(loses_text(record.get("lost", [])))
     text = load_text(store, spec.corpus, split)
     source = source_of(spec, text, lambda each: load_segmentation(store, each, split), split)
     return replace(source, spellings=spellings_of(spec, store) if split == "train" else None)

@@ -12,7 +12,7 @@ from bytelab.vocab.relaxation import SCALE, Relaxation
 FORMAT = 1
 
 
-def certificate_of(relaxation: Relaxation) -> dict[str, Any]:
+def certificate_of(relaxation: Relaxation, pretokenizer: str) -> dict[str, Any]:
     lattice, best = relaxation.lattice, relaxation.best
     words, graph, prices, bounds = lattice.words, lattice.graph, best.bytes.tolist(), lattice.graph.first_byte.tolist()
     one, two = best.overlap_edges.T
@@ -23,6 +23,7 @@ def certificate_of(relaxation: Relaxation) -> dict[str, Any]:
         "size": len(BYTES) + relaxation.budget,
         "lower_bound": relaxation.bound,
         "max_token_bytes": relaxation.lattice.max_token_bytes,
+        "pretokenizer": pretokenizer,
         "scale": SCALE,
         "overlaps": overlaps[best.overlaps > 0].tolist(),
         "triangles": [
@@ -59,4 +60,5 @@ def checked_facts(tokens: int, certificate: dict[str, Any]) -> dict[str, Any]:
         "gap": standing.gap,
         "proved_optimal": tokens == standing.lower_bound and longest is None,
         "max_token_bytes": longest,
+        "pretokenizer": certificate["pretokenizer"],
     }

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bytelab.config.pretokenizers import MAX_PRETOKEN_BYTES
 from bytelab.segment.jit import frozen, kernel
-from bytelab.segment.pretokenize import MAX_PRETOKEN_BYTES
 from bytelab.segment.tables import ABSENT, empty_table, slot_of
 from bytelab.segment.words import WordCounts
 
@@ -72,13 +72,19 @@ class Lattice:
         return Graph(graph.counts, graph.first_byte, np.searchsorted(kept, graph.first_edge), *edges), kept
 
 
-def build_lattice(words: WordCounts) -> Lattice:
-    sizes = np.diff(words.words.offsets)
+def longest_that_fits(sizes: np.ndarray) -> tuple[int, np.ndarray]:
+    """The longest substring to list, for words of these sizes, and the edges that each then has."""
     for longest in (MAX_PRETOKEN_BYTES, 128, 64, 32, 24, 16, 12, 8):
         capped = np.minimum(sizes, longest)
         per_word = (capped - 1) * (sizes + 1) - (capped * (capped + 1) // 2 - 1)
         if per_word.sum() <= MAX_EDGES:
             break
+    return longest, per_word
+
+
+def build_lattice(words: WordCounts) -> Lattice:
+    sizes = np.diff(words.words.offsets)
+    longest, per_word = longest_that_fits(sizes)
     first_edge = np.concatenate([[0], np.cumsum(per_word)])
     edges = (np.empty(first_edge[-1], dtype) for dtype in (np.uint16, np.uint16, np.uint32))
     graph = Graph(words.counts, words.words.offsets, first_edge, *edges)

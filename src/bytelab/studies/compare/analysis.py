@@ -9,6 +9,7 @@ from bytelab.config.schema import Config
 from bytelab.stats.claims import HYPOTHESIS, INCONCLUSIVE, Claim, not_measured
 from bytelab.stats.effects import BETTER, SAME, WORSE, judge, mean_effect
 from bytelab.studies.compare.effects import LOSS, SAME_RUN, arm_runs, by_point, effects_table, measured
+from bytelab.studies.compare.languages import languages_table
 from bytelab.studies.compare.plan import PIECES
 from bytelab.studies.compare.settings import Settings
 from bytelab.studies.findings import Findings, Result, built, runs_table, span
@@ -114,6 +115,7 @@ def analyse_design(results: list[Result], settings: Settings, config: Config) ->
     findings.tables = {
         "arms": arms,
         "effects": effects,
+        "languages": languages_table(results, config),
         "grid": arms[["arm", *settings.grid, "bpb", "bpb_low", "bpb_high"]] if settings.grid else pd.DataFrame(),
         "loss_by_flops": curves_table(results, _named(runs, settings), ["arm", "seed"]),
         "pieces": pd.DataFrame(
@@ -130,6 +132,9 @@ def analyse_design(results: list[Result], settings: Settings, config: Config) ->
     findings.shown = {
         "arms": f"Each arm's test loss with its 95% interval over seeds, and what it spent. All have the baseline's "
         f"{settings.equal}, unless an arm sets its own steps.",
+        "languages": "Each arm on each corpus, with 95% intervals: bytes per token over documents, the loss over "
+        "seeds, and over sentences the premium, which is a language's tokens over the first one's on a parallel text "
+        "that no vocabulary learned from. The premiums' Gini coefficient is 0 if all languages cost the same.",
         "seeds_needed": "The effects that are neither shown nor ruled out, and how many new seeds would show one of "
         "that size 80% of the time. The advice allows for how little these seeds say about the noise.",
     }

@@ -21,11 +21,11 @@ def _effects(table: pd.DataFrame) -> Figure:
     rows_each = table.groupby("measure").size().max()
     figure, axes = panels(table.measure.nunique(), height=0.8 + 0.26 * rows_each, sharey=True)
     for panel, (measure, rows) in zip(axes, table.groupby("measure", sort=False), strict=True):
-        names = [_describe(row, keys) + " (the same run)" * row.same_run for _, row in rows.iterrows()]
+        names = [_describe(row, keys) + (" (the same run)" if row.same_run else "") for _, row in rows.iterrows()]
         forest(panel, rows, names, [colour(arms.index(arm) + 1) for arm in rows.arm])
         is_loss = measure == "bpb" or rows.text_low.notna().any()
         panel.set(title="test text" if measure == "bpb" else measure)
-        panel.set_xlabel("change from the baseline" + " (bits per byte)" * is_loss)
+        panel.set_xlabel("change from the baseline" + (" (bits per byte)" if is_loss else ""))
     return figure
 
 
@@ -48,6 +48,23 @@ def _grid(table: pd.DataFrame) -> Figure:
         panel.legend(loc="center left", bbox_to_anchor=(1, 0.5))
         if is_numeric and x.min() > 0:
             log_axis(panel, "x", x)
+    return figure
+
+
+def _languages(table: pd.DataFrame) -> Figure:
+    names = {"bytes_per_token": "bytes per token", "premium": "premium", "bpb": "test loss (bits per byte)"}
+    names = {column: name for column, name in names.items() if column in table}
+    keys, corpora = _columns_between(table, "arm", "corpus"), list(table.corpus.unique())
+    groups = table.groupby(["arm", *keys], sort=False)
+    figure, axes = panels(len(names))
+    for panel, (column, name) in zip(axes, names.items(), strict=True):
+        for index, (_, rows) in enumerate(groups):
+            x = rows.corpus.map(corpora.index) + 0.6 * ((index + 0.5) / len(groups) - 0.5)
+            style = {"color": colour(index), "marker": marker(index), "linestyle": "none"}
+            intervals(panel, x, rows, column, label=_describe(rows.iloc[0], keys), **style)
+        panel.set_xticks(range(len(corpora)), corpora)
+        panel.set_ylabel(name)
+    legend(figure)
     return figure
 
 
@@ -82,6 +99,7 @@ PLOTS = {
     "grid": Plot(
         _grid, "Test loss along each key of the grid, with 95% intervals over seeds. A star marks a line's least mean."
     ),
+    "languages": Plot(_languages, "Compression, premium and loss on each corpus, with 95% intervals."),
     "loss_by_flops": Plot(_curves, "Loss during training, with a line for each seed."),
     "pieces": Plot(draw_pieces, "Where each arm cuts one sentence into tokens or patches, under the first seed."),
     "sweep": Plot(_sweep, "The learning-rate sweeps. Each arm then trains at the rate with its least mean loss."),

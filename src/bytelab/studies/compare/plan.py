@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from bytelab.config.parts import MEASURES, label
-from bytelab.config.specs import MeasureSpec, Part, RunSpec
+from bytelab.config.specs import MeasureSpec, Part, PremiumSpec, RunSpec
 from bytelab.errors import unknown
-from bytelab.families.family import family_of
+from bytelab.families.family import family_of, tokens_of
 from bytelab.studies.arms import require_a_step
 from bytelab.studies.compare.grid import arm_at, check_grid, points
 from bytelab.studies.compare.runs import Runs
@@ -44,6 +45,19 @@ def _measures(settings: Settings, planner: Planner, entry: Entry, where: str) ->
         )
         for name, spec, corpus in wanted
     ]
+
+
+def _premiums(settings: Settings, planner: Planner, entry: Entry, where: str) -> Round:
+    """For the corpora that have a parallel text. Patches are no tokens, so a model of those has none."""
+    run, corpora = cast(RunSpec, entry.spec), planner.config.corpora
+    names = [name for name in evaluated_corpora(settings, planner) if corpora[name].parallel]
+    tokens, family = tokens_of(run), family_of(run.model)
+    if len(names) < 2 or run.seed != settings.seeds[0] or family.uses_patches or family.bytes_per_patch:
+        return []
+    spec = PremiumSpec(planner.parallel(names, where))
+    if tokens:
+        spec = replace(spec, vocabulary=tokens.vocabulary, method=tokens.method)
+    return [Entry(spec, replace(entry.labels, role=Role.PREMIUM, corpora=names, seed=None), entry.point)]
 
 
 def _entries(run: RunSpec, labels: Labels, point: str, seeds: list[int], learning_rate: float) -> Round:
@@ -90,6 +104,7 @@ def plan(settings: Settings, planner: Planner, where: str = "studies.compare") -
                 sweeps += tried
             arms += _entries(run, labels, named, settings.seeds, learning_rate)
     measures = [each for entry in arms for each in _measures(settings, planner, entry, where)]
+    measures += [each for entry in arms for each in _premiums(settings, planner, entry, where)]
     origins = [
         planner.origins(name) for name in dict.fromkeys([settings.corpus, *evaluated_corpora(settings, planner)])
     ]

@@ -10,6 +10,7 @@ from bytelab.studies.held_out import HeldOut
 from bytelab.studies.inference.claims import paper_claims, renyi_claim
 from bytelab.studies.inference.settings import Settings
 from bytelab.studies.labels import Role
+from bytelab.studies.tables import vocabulary_notes
 
 PAPER_SCALE = "English, MiniPile, seven morphological resources"
 HEADLINE = (
@@ -75,6 +76,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
     text = rounded(min(training_bytes(results, home), settings.sample_bytes))
     held_out = HeldOut.of(results, home)
     findings = Findings(f"{home}, {size:,} tokens learned from {text}B, {held_out}", PAPER_SCALE)
+    findings.notes += vocabulary_notes(results)
     records = {
         (record["size"], str(labels.builder), str(labels.method)): record
         for labels, record in built(results, Role.SCORE, ScoreRecord)
@@ -99,6 +101,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
     findings.tables = {
         "scores": scores,
         "benchmark": _wide(main).drop(columns="corpus"),
+        "ties": _wide(main[main.method.str.startswith("least-tokens")]).drop(columns=["corpus", "own"]),
         "methods": main[headline[main.index]],
         "sizes": scores[
             headline & scores.own.eq(True) & scores.published.eq(False) & (scores.score != "decoding_difference")
@@ -107,6 +110,8 @@ def analyse(results: list[Result], config: Config) -> Findings:
         "regression": lines,
     }
     findings.shown = {
+        "ties": "least-tokens under its two rules for a tie. Ours keeps the longer first token, as in walk·ing, and "
+        "the paper's code (least-tokens-right) the longer last one, as in wal·king. The number of tokens is the same.",
         "benchmark": f"The paper's table, for {home}. Intervals, other sizes and other corpora are in scores.csv.",
         "regression": "Loss regressed on each score over the tokenizers: the slope in bits per byte per standard "
         "deviation, with its 95% interval. Tokenizers that share a vocabulary are not independent, so the interval "

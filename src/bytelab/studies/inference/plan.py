@@ -15,6 +15,12 @@ from bytelab.studies.planning import Entry, Planner, Round, point_name
 WHERE = "studies.inference"
 
 
+def _scored(settings: Settings) -> list[str]:
+    """The paper's finding on morphology turns on how least-tokens breaks ties, so both ways are shown."""
+    both = ([name, "least-tokens-right"] if name == "least-tokens" else [name] for name in settings.methods)
+    return list(dict.fromkeys(name for names in both for name in names))
+
+
 def _methods(vocabulary: VocabularySpec, listed: list[str], where: str) -> Iterator[tuple[str, Part | None]]:
     """The builder's own method always, as the others are compared with it."""
     own = vocabulary.builder.own_method
@@ -46,14 +52,16 @@ def _scores(settings: Settings, planner: Planner, name: str) -> Round:
         )
 
     for size, builder in product(settings.sizes, settings.builders):
-        vocabulary = planner.vocabulary(corpus, builder, size, f"{WHERE}.builders", sample_bytes=settings.sample_bytes)
-        for method, part in _methods(vocabulary, settings.methods, f"{WHERE}.methods"):
+        vocabulary = planner.vocabulary(
+            corpus, builder, size, f"{WHERE}.builders", settings.pretokenizer, sample_bytes=settings.sample_bytes
+        )
+        for method, part in _methods(vocabulary, _scored(settings), f"{WHERE}.methods"):
             add(vocabulary, part, label(builder), label(method))
     for title, source in settings.published.items():
         vocabulary = planner.published(source, f"{WHERE}.published.{title}")
         add(vocabulary, None, title, None)
         # What else it supports is unknown until it is fetched.
-        for method in (method for method in settings.methods if supports("", method)):
+        for method in (method for method in _scored(settings) if supports("", method)):
             add(vocabulary, method_part(method), title, label(method))
     return entries
 
@@ -66,9 +74,11 @@ def _models(settings: Settings, planner: Planner) -> Round:
         raise UserError(f"{WHERE}.models: its corpus and size must be among the study's, so that they have scores.")
     corpus, entries = planner.corpus(name, f"{WHERE}.models.corpus"), []
     for builder in settings.builders:
-        vocabulary = planner.vocabulary(corpus, builder, models.size, WHERE, sample_bytes=settings.sample_bytes)
+        vocabulary = planner.vocabulary(
+            corpus, builder, models.size, WHERE, settings.pretokenizer, sample_bytes=settings.sample_bytes
+        )
         for method, _ in _methods(vocabulary, models.methods, f"{WHERE}.models.methods"):
-            if method not in (vocabulary.builder.own_method, *settings.methods):
+            if method not in (vocabulary.builder.own_method, *_scored(settings)):
                 raise UserError(f"{WHERE}.models.methods: {method} has no scores. Add it to {WHERE}.methods.")
             labels = Labels(Role.MODEL, name, builder=label(builder), method=label(method), size=models.size)
             labels = replace(labels, learned_from=planner.learned_from(vocabulary))

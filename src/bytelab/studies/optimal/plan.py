@@ -28,7 +28,7 @@ def plan(settings: Settings, planner: Planner) -> list[Round]:
     origins = tuple(OriginSpec(each) for each in (corpus, other) if each)
     for size, builder in product(settings.sizes, dict.fromkeys(["optimal", "bpe", *settings.builders])):
         own = {"sample_bytes": settings.sample_bytes, **options.get(builder, {})}
-        vocabulary = planner.vocabulary(corpus, builder, size, f"{WHERE}.builders", **own)
+        vocabulary = planner.vocabulary(corpus, builder, size, f"{WHERE}.builders", settings.pretokenizer, **own)
         labels = Labels(Role.COMPRESSION, settings.corpus, builder=label(builder), size=size)
         labels, point = replace(labels, learned_from=planner.learned_from(vocabulary)), f"{label(builder)}-{size}"
         entries.append(Entry(CompressionSpec(vocabulary, other, entropies, origins), labels, point))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bytelab.config.schema import Count, Keys, Models, Parts, Share, SmallModel, VocabularySizes
+from bytelab.config.schema import Count, Keys, Models, Parts, Pretokenizer, Share, SmallModel, VocabularySizes
 
 
 class Settings(Keys):
@@ -12,6 +12,7 @@ class Settings(Keys):
     other_domain: str | None = None
     builders: Parts
     sizes: VocabularySizes
+    pretokenizer: Pretokenizer | None = None
     sample_bytes: Count
     rounds: Annotated[int, Field(ge=1, le=30)]
     gap: Share

@@ -174,7 +174,9 @@ def plan(settings: Settings, planner: Planner) -> list[Round]:
     for (name, variant), budget in product(settings.subwords.items(), settings.subword_budgets):
         where = f"{WHERE}.subwords.{name}"
         usable = max(BYTE_VALUES + 1, round(variant.size * (1 - variant.masked)))
-        tokens = planner.subwords(home, planner.vocabulary(home, variant.builder, usable, where), None, where)
+        tokens = planner.subwords(
+            home, planner.vocabulary(home, variant.builder, usable, where, variant.pretokenizer), None, where
+        )
         planner.guesses[tokens.id] = variant.expected_rate
         is_bpe = variant.builder == "bpe" and not variant.masked
         labels = replace(at_home, variant=name, flops=budget, compression=variant.expected_rate, is_bpe=is_bpe)

@@ -13,6 +13,7 @@ from bytelab.config.schema import (
     Names,
     Numbers,
     Positive,
+    Pretokenizer,
     RateRule,
     Resource,
     Seed,
@@ -25,6 +26,7 @@ from bytelab.config.schema import (
 class SubwordVariant(Keys):
     builder: str
     size: VocabularySize
+    pretokenizer: Pretokenizer | None = None
     masked: Annotated[float, Field(ge=0, lt=1)] = 0
     expected_rate: Annotated[float, Field(ge=0.5)]
 

@@ -14,7 +14,7 @@ def plan(settings: Settings, planner: Planner) -> list[Round]:
     entries = []
     for name, builder, size in product(settings.corpora, settings.builders, settings.sizes):
         corpus = planner.corpus(name, "studies.tokenizers.corpora")
-        vocabulary = planner.vocabulary(corpus, builder, size, "studies.tokenizers.builders")
+        vocabulary = planner.vocabulary(corpus, builder, size, "studies.tokenizers.builders", settings.pretokenizer)
         labels = Labels(Role.SCORE, name, planner.config.language_of(name), builder=label(builder), size=size)
         labels = replace(labels, learned_from=planner.learned_from(vocabulary))
         spec = ScoreSpec(corpus, vocabulary, origins=OriginSpec(corpus))

@@ -36,4 +36,6 @@ def extend(vocabulary: Vocabulary, pieces: Iterable[Symbols]) -> Vocabulary:
 
 def build(text: TrainingText, size: int) -> Built:
     words = zip(text.words.words, text.words.counts.tolist(), strict=True)
-    return Built(extend(Vocabulary(BYTES, METHOD), merged_pieces(words, size - len(BYTES))))
+    return Built(
+        extend(Vocabulary(BYTES, METHOD, pretokenizer=text.pretokenizer), merged_pieces(words, size - len(BYTES)))
+    )

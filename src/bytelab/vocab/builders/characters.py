@@ -6,6 +6,7 @@ from bytelab.segment.vocabulary import BYTES, Vocabulary
 from bytelab.vocab.training_text import Built, TrainingText
 
 METHOD = "longest-prefix"
+UNSPACED_BYTES = 100_000_000
 MAY_FALL_SHORT = True
 
 

@@ -16,6 +16,7 @@ from bytelab.segment.words import WordTable
 from bytelab.vocab.training_text import Built, TrainingText
 
 METHOD = "merges"
+UNSPACED_BYTES = 2_000_000
 NEEDS_ENTROPIES = True
 LOW_SHARE = 0.5
 DRIFT = 1.05  # the mean is brought up to date once it has grown by this factor

@@ -14,6 +14,7 @@ from bytelab.vocab.lattice import Graph, Lattice, build_lattice, words_by_token
 from bytelab.vocab.training_text import Built, TrainingText
 
 METHOD = "priority"
+UNSPACED_BYTES = 500_000
 
 
 @kernel

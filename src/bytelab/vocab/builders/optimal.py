@@ -26,6 +26,7 @@ from bytelab.vocab.relaxation import Relaxation
 from bytelab.vocab.training_text import Built, TooLarge, TrainingText
 
 DEFAULT_ROUNDS = 12
+UNSPACED_BYTES = 500_000
 PLAIN_ROUNDS = 2  # before the first cuts
 ADVANCES, ITERATIONS = 4, 50  # per round, and per advance
 HEATS = np.geomspace(0.1, 0.015, 20)
@@ -141,7 +142,7 @@ def build(
     search.run(improve=True, threads=threads)
     spare = np.setdiff1d(np.arange(search.budget), search.best)[: search.budget - len(search.best)]
     tokens = np.concatenate([search.best, spare])
-    certificate = certificate_of(search.relaxation)
+    certificate = certificate_of(search.relaxation, text.pretokenizer)
     facts = checked_facts(search.count_tokens(tokens), certificate) | {
         "solver_says_optimal": search.solver_says_optimal
     }

@@ -21,6 +21,7 @@ from bytelab.vocab.skipgram import DIMENSIONS, WINDOW, train_embeddings
 from bytelab.vocab.training_text import Built, TrainingText
 
 METHOD = "longest-prefix"
+UNSPACED_BYTES = 1_000_000
 START_FACTOR = 2
 ROUNDS = 12
 ROUNDS_PER_TRAINING = 3
@@ -128,7 +129,7 @@ def ablation_scores(
 
 
 def corpus_of(text: Text, vocabulary: Vocabulary) -> Corpus:
-    bounds, tables = pretokenize(text).offsets, build_tables(vocabulary, with_merges=False)
+    bounds, tables = pretokenize(text, vocabulary.pretokenizer).offsets, build_tables(vocabulary, with_merges=False)
     return Corpus(
         frozen(text.data, np.uint8), bounds, np.searchsorted(bounds, text.offsets), tables.edges, tables.token_at
     )

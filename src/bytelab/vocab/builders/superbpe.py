@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bytelab.config.pretokenizers import with_phrases
 from bytelab.segment.encoder import Encoder
 from bytelab.segment.vocabulary import BYTES, Vocabulary
 from bytelab.segment.words import count_words
@@ -12,13 +13,14 @@ from bytelab.vocab.spm import merged_pieces
 from bytelab.vocab.training_text import Built, TrainingText
 
 METHOD = "merges"
+UNSPACED_BYTES = 4_000_000
 SUBWORD_SHARE = 0.5  # of the merges
 _SPARE = 16  # a few pieces spell the same bytes by two routes, and count once
 
 
 def _with_phrases(text: TrainingText, subwords: Vocabulary, size: int) -> Vocabulary:
-    subwords = replace(subwords, pretokenizer="phrases")
-    phrases = count_words(text.pretokens("phrases"))
+    subwords = replace(subwords, pretokenizer=with_phrases(text.pretokenizer))
+    phrases = count_words(text.pretokens(subwords.pretokenizer))
     ids, offsets = Encoder(subwords).split(phrases.words)
     encoded = (phrase.tolist() for phrase in np.split(ids, offsets[1:-1]))
     pieces = merged_pieces(zip(encoded, phrases.counts.tolist(), strict=True), size - len(subwords) + _SPARE)

@@ -1,0 +1,71 @@
+"""Remembers the ids of each distinct pre-token, so that it is split only once."""
+
+import threading
+from collections.abc import Callable
+
+import numpy as np
+
+from bytelab.corpus.text import Text
+from bytelab.segment.jit import copy_four, kernel
+from bytelab.segment.words import WordTable
+
+MAX_CACHED_WORDS = 1 << 20
+
+
+@kernel
+def _expand(
+    numbers: np.ndarray, ids: np.ndarray, offsets: np.ndarray, marks: np.ndarray, room: int
+) -> tuple[np.ndarray, np.ndarray]:
+    expanded, places = np.empty(room + 4, np.int32), np.empty(len(marks), np.int64)
+    written = done = 0
+    for mark in range(len(marks)):
+        for index in range(done, marks[mark]):
+            number = np.uint64(numbers[np.uint64(index)])
+            first, stop = offsets[number], offsets[number + np.uint64(1)]
+            copy_four(ids, first, expanded, written)  # whatever the count, which spares most words a loop
+            for piece in range(4, stop - first, 4):
+                copy_four(ids, first + piece, expanded, written + piece)
+            written += stop - first
+        done, places[mark] = marks[mark], written
+    return expanded[:written].copy(), places
+
+
+def _grown(array: np.ndarray, size: int) -> np.ndarray:
+    return array if size <= len(array) else np.concatenate([array, np.empty(size, array.dtype)])
+
+
+class WordCache(threading.local):
+    """Each thread has its own."""
+
+    def __init__(
+        self, split: Callable[[Text], tuple[np.ndarray, np.ndarray]], doubts_of: Callable[[Text], np.ndarray] | None
+    ) -> None:
+        self._split, self._doubts_of = split, doubts_of
+        self._forget()
+
+    def _forget(self) -> None:
+        self._table, self._has_doubts = WordTable(), False
+        self._ids, self._offsets, self._doubts = np.empty(4, np.int32), np.zeros(1, np.int32), np.empty(0, np.uint8)
+
+    def number(self, pretokens: Text) -> np.ndarray:
+        """Each one's number in the cache, which holds until the next call."""
+        if self._table.count > MAX_CACHED_WORDS or self._table.size_bytes > 64 * MAX_CACHED_WORDS:
+            self._forget()
+        known, numbers = self._table.count, self._table.number(pretokens)
+        count, used = self._table.count, self._offsets[known]
+        new = self._table.words.documents(known, count)
+        ids, offsets = self._split(new)
+        self._ids, self._offsets = _grown(self._ids, used + len(ids) + 4), _grown(self._offsets, count + 1)
+        self._ids[used : used + len(ids)], self._offsets[known : count + 1] = ids, used + offsets
+        if self._doubts_of:
+            self._doubts = _grown(self._doubts, count)
+            self._doubts[known:count] = self._doubts_of(new)
+            self._has_doubts |= bool(self._doubts[known:count].any())
+        return numbers
+
+    def doubts(self, numbers: np.ndarray) -> np.ndarray | None:
+        return self._doubts.take(numbers) if self._has_doubts else None
+
+    def expand(self, numbers: np.ndarray, marks: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray]:
+        """All their ids, and the piece index of each marked pre-token. `marks` ascend, and end with the last."""
+        return _expand(numbers, self._ids, self._offsets, marks, room)
