@@ -12,6 +12,11 @@ corpora:
     held_out_documents: 12
     max_train_bytes: 70_000_000  # more than there is; it lets `plan` size the jobs before the text is fetched
     credit: Public-domain novels, from the Computational Stylistics Group's 100 English Novels
+    parallel:
+      git: &news
+        url: https://github.com/MicrosoftTranslator/NTREX
+        commit: 8561f6a622db9edad1217683e5c83daefd8bb2bf
+        files: [NTREX-128/newstest2019-src.eng.txt]
   novels-fr:
     language: fr
     git:
@@ -21,6 +26,7 @@ corpora:
     held_out_documents: 12
     max_train_bytes: 24_000_000
     credit: Public-domain novels, from ELTeC (COST Action CA16204, CC BY 4.0)
+    parallel: &french {git: {<<: *news, files: [NTREX-128/newstest2019-ref.fra.txt]}}
   novels-ru:
     language: ru
     git:
@@ -32,12 +38,10 @@ corpora:
     held_out_documents: 7
     max_train_bytes: 24_000_000
     credit: Public-domain novels, from JoannaBy/RussianNovels
+    parallel: &russian {git: {<<: *news, files: [NTREX-128/newstest2019-ref.rus.txt]}}
   news-en:
     language: en
-    git: &news
-      url: https://github.com/MicrosoftTranslator/NTREX
-      commit: 8561f6a622db9edad1217683e5c83daefd8bb2bf
-      files: [NTREX-128/newstest2019-src.eng.txt]
+    git: *news
     documents: line
     held_out_share: 0.25
     max_train_bytes: 250_000
@@ -97,10 +101,7 @@ studies:
     languages:
       corpora: [novels-fr, novels-ru]
       budget: 1e12
-      parallel:
-        en: {git: *news}
-        fr: {git: {<<: *news, files: [NTREX-128/newstest2019-ref.fra.txt]}}
-        ru: {git: {<<: *news, files: [NTREX-128/newstest2019-ref.rus.txt]}}
+      parallel: {en: {git: *news}, fr: *french, ru: *russian}
 
   inference:
     corpora: [novels-en, novels-fr, novels-ru]

@@ -4,7 +4,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from samples import ROOT, bytelab, documents, write_jsonl
+from samples import ROOT, bytelab, documents, published, write_jsonl
 
 TINY = """extends: {example}.yaml
 name: tiny
@@ -25,6 +25,27 @@ def run_example(example, folder, settings=SMALL, study="compare", corpora=""):
 
 def assert_equal_flops(runs):
     assert runs.flops_reached.max() / runs.flops_reached.min() < 1.01
+
+
+def test_one_table_compares_tokenizers_in_three_languages(tmp_path):
+    for name in ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"):
+        published(name)
+    corpora = []
+    for language, shift in {"en": 0, "fr": 0x7F, "ru": 0x3CF}.items():
+        script = {letter: letter + shift for letter in range(ord("a"), ord("u"))}
+        write_jsonl(tmp_path / f"{language}.jsonl", [text.translate(script) for text in documents(300)])
+        (tmp_path / f"{language}.txt").write_text("\n".join(documents(200, seed=1, words=10)).translate(script))
+        corpora.append(
+            f"novels-{language}: {{files: {language}.jsonl, language: {language}, parallel: {language}.txt}}"
+        )
+    small = "scale: 1, steps: 400, context_bytes: 16, batch_rows: 2, seeds: [0, 1], grid: {tokenizer.size: [400]}"
+    results = run_example("tokenizers", tmp_path, small, corpora=", ".join(corpora))
+    table = pd.read_csv(results / "compare/tables/languages.csv").set_index(["arm", "language"])
+    assert len(table) == 15 and (table.bpb_low < table.bpb).all() and (table.bpb < table.bpb_high).all()
+    assert (table.bytes_per_token["bytes"] == 1).all() and 1.6 < table.premium["bytes", "ru"] < 2
+    assert table.gini["parity-bpe", "en"] < table.gini["bpe", "en"] < table.gini["gpt2", "en"]
+    assert table.premium_low["gpt2", "ru"] < table.premium["gpt2", "ru"] < table.premium_high["gpt2", "ru"]
+    assert table.learned_from["gpt2", "en"] == "its publisher's text"
 
 
 def test_word_attention_gets_a_verdict(tmp_path):

@@ -52,7 +52,8 @@ def project_of(**settings):
     corpora = {name: {"files": f"{name}.jsonl", "language": name} for name in ("text", "other")}
     config = {
         "name": "mine",
-        "corpora": corpora | {"both": {"mix": {"text": 1, "other": 3}}},
+        "corpora": corpora
+        | {"lower": corpora["text"] | {"normalize": "lower"}, "both": {"mix": {"text": 1, "other": 3}}},
         "training": {"width_per_scale": 16, "eval_bytes": 3000, "curve_points": 1},
         "studies": {"compare": {"corpus": "text", "seeds": 0, "entropy_model": small} | small | settings},
     }
@@ -155,6 +156,22 @@ def test_an_arm_equal_to_the_baseline_is_the_same_run_and_no_evidence():
     ]
     (row,) = findings.tables["effects"].itertuples()
     assert row.same_run and math.isnan(row.estimate) and not row.equivalent
+
+
+def test_a_tokenizer_that_changes_the_text_trains_only_on_a_corpus_that_is_normalised_for_all(here):
+    from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
+
+    names = sorted(pre_tokenizers.ByteLevel.alphabet())
+    lower = Tokenizer(models.BPE({name: index for index, name in enumerate(names)}, []))
+    lower.normalizer, lower.decoder = normalizers.Lowercase(), decoders.ByteLevel()
+    lower.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    lower.save("lower.json")
+    arms = {"bytes": {}, "lower": {"tokenizer": "lower.json"}}
+    with pytest.raises(UserError, match=r"changes or loses '[A-Z]'.*normalize"):
+        arm_records(project_of(arms=arms, steps=2))
+    project = project_of(arms=arms, steps=2, corpus="lower")
+    assert all(record["bpb"] for record in arm_records(project).values())
+    assert all(each.islower() for each in load_text(project.store, project.planner.corpora["lower"], "test"))
 
 
 def test_an_arm_has_its_own_sweep():

@@ -46,7 +46,9 @@ def pair_classes() -> np.ndarray:
     following, byte = np.divmod(np.arange(1 << 16), 256)
     classes, is_whole = character_classes(), (byte >= 0xC2) & (following & 0xC0 == 0x80)
     of_two = np.where(is_whole, classes[(byte & 0x1F) << 6 | following & 0x3F], PUNCTUATION)
-    return np.select([byte < 0x80, byte < 0xC0, byte < 0xE0], [classes[byte].astype(int), GOES_ON, of_two], WIDE).astype(np.uint8)
+    return np.select(
+        [byte < 0x80, byte < 0xC0, byte < 0xE0], [classes[byte].astype(int), GOES_ON, of_two], WIDE
+    ).astype(np.uint8)
 
 
 @inline

@@ -6,6 +6,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
 kernel: Any = numba.njit(cache=True, nogil=True)
@@ -78,5 +79,18 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.uint64), generate
 
 
+def _within(context: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block = ir.VectorType(ir.IntType(8), 64)
+        values = builder.load(_address(context, builder, data, arguments[:2], block), align=1)
+        above = builder.sub(values, block([low.literal_value] * 64))
+        is_within = builder.icmp_unsigned("<=", above, block([high.literal_value - low.literal_value] * 64))
+        return builder.bitcast(is_within, ir.IntType(64))
+
+    return types.uint64(data, types.int64, low, high), generate
+
+
+within: Any = intrinsic(prefer_literal=True)(_within)  # a bit for each of 64 bytes that lies between two constants
+trailing_zeros: Any = numbers.trailing_zeros
 copy_four: Any = intrinsic(_copy_four)  # int32 values
 prefetch: Any = intrinsic(_prefetch)

@@ -10,7 +10,7 @@ from bytelab.config.methods import ALPHA, DROPOUT
 from bytelab.config.pretokenizers import MAX_PRETOKEN_BYTES
 from bytelab.config.specs import Part
 from bytelab.corpus.text import Text
-from bytelab.segment.jit import frozen, inline, kernel, mix, uniform
+from bytelab.segment.jit import frozen, inline, kernel, lean, mix, uniform
 from bytelab.segment.tables import ABSENT, Tables, slot_of
 
 START, END, ID = range(3)
@@ -55,7 +55,7 @@ def _find_matches(
     return count
 
 
-@kernel
+@lean
 def _longest_prefix(matches: np.ndarray, count: int, chosen: np.ndarray) -> None:
     for match in range(count):
         chosen[matches[match, START]] = match
@@ -69,14 +69,14 @@ def _follow_back(matches: np.ndarray, size: int, ending_at: np.ndarray, chosen: 
         chosen[size] = match
 
 
-@kernel
+@lean
 def _longest_suffix(matches: np.ndarray, count: int, size: int, ending_at: np.ndarray, chosen: np.ndarray) -> None:
     for match in range(count - 1, -1, -1):
         ending_at[matches[match, END]] = match
     _follow_back(matches, size, ending_at, chosen)
 
 
-@kernel
+@lean
 def _longest_token(matches: np.ndarray, count: int, size: int, taken: np.ndarray, chosen: np.ndarray) -> None:
     """Placing matches from the longest down equals the recursion: whatever is placed is at least as long,
     so it can overlap a match only at one of that match's ends."""
@@ -96,7 +96,7 @@ def _longest_token(matches: np.ndarray, count: int, size: int, taken: np.ndarray
         length = next_length
 
 
-@kernel
+@lean
 def _least_tokens(matches: np.ndarray, count: int, size: int, needed: np.ndarray, chosen: np.ndarray) -> None:
     needed[:size], needed[size] = size + 1, 0
     for match in range(count - 1, -1, -1):
@@ -105,7 +105,7 @@ def _least_tokens(matches: np.ndarray, count: int, size: int, needed: np.ndarray
             needed[start], chosen[start] = needed[end] + 1, match
 
 
-@kernel
+@lean
 def _likelihood(
     matches: np.ndarray,
     count: int,
@@ -123,7 +123,7 @@ def _likelihood(
     _follow_back(matches, size, ending_at, chosen)
 
 
-@kernel
+@lean
 def _sampling(
     matches: np.ndarray,
     count: int,
@@ -148,23 +148,28 @@ def _sampling(
     _follow_back(matches, size, ending_at, chosen)
 
 
-@kernel
-def _priority(matches: np.ndarray, count: int, size: int, joined: np.ndarray, chosen: np.ndarray) -> None:
+@lean
+def _priority(
+    matches: np.ndarray, count: int, size: int, joined: np.ndarray, order: np.ndarray, chosen: np.ndarray
+) -> None:
     """Place tokens in id order. One may swallow placed tokens, but not cut into one."""
     joined[: size + 1] = 0
-    placed = ABSENT
-    while placed != _NO_MERGE:
-        following = _NO_MERGE
-        for match in range(count):
-            start, end, token = matches[match, START], matches[match, END], matches[match, ID]
-            if joined[start] or joined[end]:
-                continue
-            if token == placed:
-                joined[start + 1 : end] = 1
-                chosen[start] = match
-            elif token > placed:
-                following = min(following, token)
-        placed = following
+    longer = 0
+    for match in range(count):
+        if matches[match, END] - matches[match, START] == 1:
+            chosen[matches[match, START]] = match
+            continue
+        # An insertion sort, since a word has few matches.
+        key, place = np.int64(matches[match, ID]) << 32 | match, longer
+        while place and order[place - 1] > key:
+            order[place], place = order[place - 1], place - 1
+        order[place], longer = key, longer + 1
+    for index in range(longer):
+        match = order[index] & 0xFFFFFFFF
+        start, end = matches[match, START], matches[match, END]
+        if not (joined[start] or joined[end]):
+            joined[start + 1 : end] = 1
+            chosen[start] = match
 
 
 @inline
@@ -183,7 +188,7 @@ def _merge_of(pairs: np.ndarray, left: int, right: int) -> int:
     return _NO_MERGE if merge == ABSENT else merge
 
 
-@kernel
+@lean
 def _apply_merges(
     symbols: np.ndarray, count: int, pairs: np.ndarray, merges: np.ndarray, dropout: float, counter: np.uint64
 ) -> int:
@@ -242,7 +247,7 @@ def _split_by_matches(
     edges, token_at, scores = tables.edges, tables.token_at, tables.scores
     ids, offsets = np.empty(len(data), np.int32), np.zeros(len(bounds), np.int64)
     room = MAX_PRETOKEN_BYTES + 1
-    matches = np.empty((room * room // 2, 3), np.int32)
+    matches, order = np.empty((room * room // 2, 3), np.int32), np.empty(room * room // 2, np.int64)
     chosen, work, best = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.float64)
     written = 0
     for word in range(len(bounds) - 1):
@@ -262,7 +267,7 @@ def _split_by_matches(
             counter = _counter(seed, position + bounds[word])
             _sampling(matches, count, size, scores, alpha, counter, best, work, chosen)
         else:
-            _priority(matches, count, size, work, chosen)
+            _priority(matches, count, size, work, order, chosen)
         at = 0
         while at < size:
             ids[written], at = matches[chosen[at], ID], matches[chosen[at], END]

@@ -12,6 +12,7 @@ from bytelab.segment.jit import frozen, inline, load_eight, prefetch
 _BLOCK = 64
 # By size + 8. A lookup, since clamping the size would be compiled to a branch that is often mispredicted.
 _MASKS = np.array([(1 << 8 * min(max(size, 0), 8)) - 1 for size in range(-8, MAX_PRETOKEN_BYTES + 1)], np.uint64)
+_SIX_BYTES = np.uint64(2**48 - 1)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -27,22 +28,47 @@ def _up_to_eight(data: np.ndarray, at: int, size: int) -> np.uint64:
 
 
 @inline
-def _hash_block(
-    data: np.ndarray, bounds: np.ndarray, first: int, stop: int, slots: np.ndarray, keys: np.ndarray
-) -> None:
+def _slot(hashed: np.uint64, slots: np.ndarray) -> np.uint64:
+    """Where it starts. A slot has four values, so that it lies in one line of the cache."""
+    return (((hashed ^ (hashed >> np.uint64(32))) * _ODD) >> np.uint64(32)) & np.uint64(len(slots) - 4)
+
+
+@inline
+def _short_key(data: np.ndarray, bounds: np.ndarray, index: np.uint64) -> tuple[np.uint64, np.uint64]:
+    at = bounds[index]
+    size = np.uint64(bounds[index + np.uint64(1)] - at)
+    tail = load_eight(data, at + 8) & _MASKS[size] & _SIX_BYTES | size << np.uint64(48)
+    return load_eight(data, at) & _MASKS[size + np.uint64(8)], tail
+
+
+@inline
+def _look_up(data: np.ndarray, bounds: np.ndarray, slots: np.ndarray, numbers: np.ndarray) -> None:
+    """The number of each short word that is in its first slot, and -1 for the rest, with no branch to mispredict.
+
+    `_BLOCK` further words must follow those of `numbers`, since it fetches ahead and reads past a word's end.
+    """
+    for index in range(np.uint64(len(numbers))):
+        head, tail = _short_key(data, bounds, index + np.uint64(_BLOCK - 16))
+        prefetch(slots, _slot(head + tail * _ODD, slots))
+        head, tail = _short_key(data, bounds, index)
+        slot = _slot(head + tail * _ODD, slots)
+        is_there = (slots[slot] == head) & (slots[slot + np.uint64(1)] == tail) & (tail < np.uint64(15 << 48))
+        numbers[index] = np.int32(slots[slot + np.uint64(2)]) | (np.int32(is_there) - 1)
+
+
+@inline
+def _hash_block(data: np.ndarray, bounds: np.ndarray, words: np.ndarray, slots: np.ndarray, keys: np.ndarray) -> None:
     """Each word's key and first slot. All are fetched at once, so that the lookups do not wait for memory in turn."""
-    for index in range(first, stop):
-        at = bounds[np.uint64(index)]
-        size = bounds[np.uint64(index + 1)] - at
+    for row in range(len(words)):
+        at = bounds[np.uint64(words[row])]
+        size = bounds[np.uint64(words[row] + 1)] - at
         head = _up_to_eight(data, at, size)
-        tail = _up_to_eight(data, at + 8, size - 8) & np.uint64(2**48 - 1) | np.uint64(size << 48)
-        hashed = (head + tail * _ODD) * _ODD
-        if size > 14:
-            for step in range(14, size, 8):
-                hashed = (hashed ^ (hashed >> np.uint64(29)) ^ _up_to_eight(data, at + step, size - step)) * _ODD
-        slot = (((hashed ^ (hashed >> np.uint64(32))) * _ODD) >> np.uint64(32)) & np.uint64(len(slots) - 1)
-        prefetch(slots, slot * np.uint64(3))
-        row = np.uint64(index - first)
+        tail = _up_to_eight(data, at + 8, size - 8) & _SIX_BYTES | np.uint64(size << 48)
+        hashed = head + tail * _ODD
+        for step in range(14, size, 8):
+            hashed = (hashed ^ (hashed >> np.uint64(29))) * _ODD + _up_to_eight(data, at + step, size - step)
+        slot = _slot(hashed, slots)
+        prefetch(slots, slot)
         keys[row, 0], keys[row, 1], keys[row, 2] = head, tail, slot
 
 
@@ -50,7 +76,7 @@ def _hash_block(
 def _number(
     data: np.ndarray,
     bounds: np.ndarray,
-    done: int,
+    words: np.ndarray,
     numbers: np.ndarray,
     slots: np.ndarray,
     keys: np.ndarray,
@@ -58,50 +84,47 @@ def _number(
     offsets: np.ndarray,
     count: int,
 ) -> tuple[int, int]:
-    """Number pre-tokens from `done` on, until they end or the table is full.
+    """Number those pre-tokens until the table is full. Returns how many are done, and the count of words.
 
     A slot holds a word's first 14 bytes, its length and its number, so nearly all words need no other memory.
     """
-    for first in range(done, len(bounds) - 1, _BLOCK):
-        stop = min(first + _BLOCK, len(bounds) - 1)
-        _hash_block(data, bounds, first, stop, slots, keys)
-        for index in range(first, stop):
-            row = np.uint64(index - first)
-            head, tail, slot = keys[row, 0], keys[row, 1], keys[row, 2]
+    for first in range(0, len(words), _BLOCK):
+        block = words[first : first + _BLOCK]
+        _hash_block(data, bounds, block, slots, keys)
+        for row, index in enumerate(block):
+            head, tail, slot = keys[row, 0], keys[row, 1], np.int64(keys[row, 2])
             size = np.int64(tail >> np.uint64(48))
             while True:
-                if (slots[slot, 0] == head) & (slots[slot, 1] == tail):
-                    if size <= 14:
-                        break
-                    same = True
-                    for step in range(14, size, 8):
-                        known = _up_to_eight(blob, offsets[slots[slot, 2]] + step, size - step)
-                        same &= known == _up_to_eight(data, bounds[index] + step, size - step)
-                    if same:
-                        break
-                elif slots[slot, 1] == 0:
+                if not slots[slot + 1]:
                     if count + 1 == len(offsets) or offsets[count] + size > len(blob):
-                        return index, count
-                    slots[slot, 0], slots[slot, 1], slots[slot, 2] = head, tail, count
+                        return first + row, count
+                    slots[slot], slots[slot + 1], slots[slot + 2] = head, tail, count
                     for step in range(size):
                         blob[offsets[count] + step] = data[bounds[index] + step]
                     offsets[count + 1] = offsets[count] + size
                     count += 1
                     break
-                slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
-            numbers[np.uint64(index)] = slots[slot, 2]
-    return len(bounds) - 1, count
+                same = (slots[slot] == head) & (slots[slot + 1] == tail)
+                for step in range(14, size if same else 0, 8):
+                    known = _up_to_eight(blob, offsets[slots[slot + 2]] + step, size - step)
+                    same &= known == _up_to_eight(data, bounds[index] + step, size - step)
+                if same:
+                    break
+                slot = (slot + 4) & (len(slots) - 1)
+            numbers[np.uint64(index)] = slots[slot + 2]
+    return len(words), count
 
 
 class WordTable:
     """Distinct words, numbered in order of first sight."""
 
     def __init__(self) -> None:
-        self._allocate(1 << 12)
+        self._allocate(1 << 15)
 
     def _allocate(self, capacity: int) -> None:
         self.count = 0
-        self._slots = np.zeros((2 * capacity, 3), np.uint64)
+        slots = np.zeros(8 * capacity + 4, np.uint64)
+        self._slots = slots[-slots.ctypes.data % 32 // 8 :][: 8 * capacity]
         self._blob = np.empty(16 * capacity + MAX_PRETOKEN_BYTES, np.uint8)
         self._offsets = np.zeros(capacity + 1, np.int64)
 
@@ -116,12 +139,15 @@ class WordTable:
     def number(self, pretokens: Text) -> np.ndarray:
         """No pre-token may be empty, or pass MAX_PRETOKEN_BYTES."""
         numbers, keys = np.empty(len(pretokens), np.int32), np.empty((_BLOCK, 3), np.uint64)
-        data, bounds, done = frozen(pretokens.data, np.uint8), frozen(pretokens.offsets, np.int64), 0
+        data, bounds = frozen(pretokens.data, np.uint8), frozen(pretokens.offsets, np.int64)
+        _look_up(data, bounds, self._slots, numbers[:-_BLOCK])
+        numbers[-_BLOCK:] = -1
+        rest = np.flatnonzero(numbers < 0)
         while True:
             done, self.count = _number(
-                data, bounds, done, numbers, self._slots, keys, self._blob, self._offsets, self.count
+                data, bounds, rest, numbers, self._slots, keys, self._blob, self._offsets, self.count
             )
-            if done == len(pretokens):
+            if not len(rest := rest[done:]):
                 return numbers
             known = self.words
             self._allocate(2 * (len(self._offsets) - 1))
