@@ -8,7 +8,7 @@ all: .venv/installed
 	@$(BIN)/bytelab run quick
 
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 benchmark: .venv/installed-dev
 	$(BIN)/python benchmarks/train.py

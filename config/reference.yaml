@@ -86,6 +86,12 @@ studies:
       - {scale: 4, steps: 11595, batch_rows: 32, seeds: [0, 1, 2], arms: [pooling, start-bias]}
     languages: []
     sentence: The unhappiest tokenizers overlooked nineteen perfectly ordinary words.  # ours, so no record holds corpus text
+    evaluate:
+      breakdown: true
+      pairs:
+        blimp: &blimp
+          language: en
+          git: {url: https://github.com/alexwarstadt/blimp, commit: 3e56b06fcabca9b30822fc66435fca6b1aa40bb1, files: [data/*.jsonl]}
 
   scaling:
     corpus: novels-en
@@ -102,6 +108,17 @@ studies:
       corpora: [novels-fr, novels-ru]
       budget: 1e12
       parallel: {en: {git: *news}, fr: *french, ru: *russian}
+    evaluate: &grammar  # the first pairs of each file, since these studies have hundreds of models
+      pairs:
+        blimp: {<<: *blimp, limit: 100}
+        clams:
+          language: fr
+          limit: 1000
+          git: {url: https://github.com/aaronmueller/clams, commit: 36b5c9a56ecc51d3eedb6c1a85b805085d631c71, files: [fr_evalset/*.txt]}
+        rublimp:
+          language: ru
+          limit: 100
+          git: {url: https://github.com/RussianNLP/RuBLiMP, commit: 9f0d8dfa993b2c0f0acf12660258540376779543, files: [datasets/*.csv]}
 
   inference:
     corpora: [novels-en, novels-fr, novels-ru]
@@ -118,9 +135,11 @@ studies:
     lexical_decision:
       en: {file: data/lexical-decision.csv, optional: true}  # it has no public source; docs/inference.md has its columns
     models: &shorter {scale: 1.5, steps: 600}
+    evaluate: *grammar
 
   optimal:
     corpus: novels-en
     other_domain: news-en
     sample_bytes: 24_000_000
     models: *shorter
+    evaluate: *grammar

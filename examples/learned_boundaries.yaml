@@ -8,5 +8,5 @@ studies:
       stride: {patches: {stride: 6}}
       whitespace: {patches: whitespace}
       entropy: {patches: {entropy: 6}}
-      hnet: {family: {hnet.py: {bytes_per_chunk: 6}}}
+      hnet: {family: {hnet.py: {bytes_per_chunk: 6, ratio_weight: 0.3}}}  # the paper's 0.03 is too weak for so short a run
     expect: {hnet: better}

@@ -12,6 +12,7 @@ from samples import ROOT
 import bytelab
 from bytelab.config.identity import closure, digest, restore
 from bytelab.config.loading import load_config
+from bytelab.corpus.text import load_text
 from bytelab.files import read_json
 from bytelab.interventions.hooks import Pieces
 from bytelab.pipeline.building import build
@@ -22,6 +23,7 @@ from bytelab.train.checkpoints import load_tensors
 ARGUMENTS = {
     "load_vocabulary": "source pretokenizer",
     "build_vocabulary": "documents builder size pretokenizer",
+    "load_model": "path device",
     "save_vocabulary": "vocabulary path method",
     "Vocabulary.from_tokens": "tokens method",
     "Encoder": "vocabulary method threads seed",
@@ -108,6 +110,10 @@ def test_a_store_of_format_1_opens_and_its_stopped_run_goes_on(tmp_path, caplog)
     *needs, run = closure(specs.values())
     assert all(store.record(spec) for spec in needs)
     assert len(bytelab.load_vocabulary(next(store.root.glob("vocabularies/*")))) == 270
+    scored = load_text(store, run.corpus, "test").head(run.eval_bytes)
+    assert bytelab.load_model(store.folder(run)).bits_per_byte(scored) == pytest.approx(
+        store.record(run)["bpb"], abs=1e-5
+    )
     record, weights = store.record(run), load_tensors(store.folder(run) / "model.safetensors")[0]
 
     shutil.rmtree(store.folder(run))

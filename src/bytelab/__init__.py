@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 __all__ = [
     "SNAKEFILE", "Batch", "Encoder", "Family", "Intervention", "Output", "Prediction", "Sizes", "Stack", "Study",
-    "UserError", "Vocabulary", "Weight", "build_vocabulary", "load_vocabulary", "save_vocabulary",
+    "UserError", "Vocabulary", "Weight", "build_vocabulary", "load_model", "load_vocabulary", "save_vocabulary",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bytelab.errors import UserError
     from bytelab.families.family import Family
     from bytelab.interventions.hooks import Batch, Intervention, Prediction, Sizes, Weight
+    from bytelab.measures.loading import load_model
     from bytelab.model.layers import Output, Stack
     from bytelab.segment.encoder import Encoder
     from bytelab.segment.export import save_vocabulary
@@ -37,6 +38,7 @@ _HOMES = {
     "UserError": "errors",
     "Vocabulary": "segment.vocabulary",
     "build_vocabulary": "vocab.building",
+    "load_model": "measures.loading",
     "load_vocabulary": "segment.formats",
     "save_vocabulary": "segment.export",
 }

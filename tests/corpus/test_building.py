@@ -88,7 +88,7 @@ def test_one_huge_line_needs_less_memory_than_its_size(tmp_path):
 import pathlib, bytelab.corpus.building as b, bytelab.config.specs as s, bytelab.store, bytelab.files
 path = pathlib.Path({str(path)!r})
 spec = s.CorpusSpec((s.LocalFile(bytelab.files.sha256_of(path), ".txt", str(path)),))
-record = b.build_corpus(spec, bytelab.store.Store(path.parent), path.parent)
+record = b.build_corpus(spec, bytelab.store.Workplace(bytelab.store.Store(path.parent), folder=path.parent))
 print(sum(split["bytes"] for split in record["splits"].values()))
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """

@@ -55,13 +55,23 @@ def test_information_agrees_with_tokenization_scorer_and_with_counting():
     encoder, own = Encoder(vocabulary, "longest-suffix"), Encoder(vocabulary)
     ids = [list(map(str, each)) for each in encoder.encode(texts)]
     words = [word for text in texts for word in text.replace(" ", "\n ").replace(".", "\n.").split("\n")]
+    pieces = [piece for text in texts for piece in encoder.pieces(text)]
+    assert (
+        information_draws(streamed(["1234 5"]), Encoder(Vocabulary.from_tokens([b"123"])))["digits_per_token"][0]
+        == 5 / 3
+    )
     assert {name: draws[0] for name, draws in information_draws(streamed(texts), encoder).items()} == pytest.approx(
         {
             "renyi_efficiency": tokenization_scorer.score(ids, metric="renyi", power=2.5),
             "tokens_per_word": sum(map(len, ids)) / (30 * 60),
             "bytes_per_token": len("".join(texts).encode()) / sum(map(len, ids)),
             "decoding_difference": np.mean([encoder.pieces(word) != own.pieces(word) for word in words]),
-        }
+            "bytes_per_pretoken": len("".join(texts).encode()) / len(words),
+            "vocabulary_used": len({each for own in ids for each in own}) / 400,
+            "split_character_share": np.mean([piece.decode(errors="ignore").encode() != piece for piece in pieces]),
+            "digits_per_token": np.nan,
+        },
+        nan_ok=True,
     )
 
 

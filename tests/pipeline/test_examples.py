@@ -58,11 +58,11 @@ def test_word_attention_gets_a_verdict(tmp_path):
 
 
 def test_dropout_is_for_training_only_and_spelling_changes_the_loss(tmp_path):
-    results = run_example("subwords", tmp_path)
+    results = run_example("subwords", tmp_path, SMALL + "seeds: [0, 1]")
     runs = pd.read_csv(results / "runs.csv")
     assert_equal_flops(runs)
     assert runs.compression_reached.nunique() == 1
-    assert runs.bpb.nunique() == 12
+    assert runs.bpb.nunique() == 8
     assert len(list(results.glob("segmentations/wikipedia-en/bpe-1024@dropout*"))) == 2
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from bytelab.stats.claims import Estimate, within
 from bytelab.stats.effects import (
@@ -10,6 +11,7 @@ from bytelab.stats.effects import (
     SAME,
     WORSE,
     factorial_effects,
+    holm,
     judge,
     mean_over_sources,
     paired_effects,
@@ -120,3 +122,9 @@ def test_the_factorial_and_the_trend_recover_planted_values():
         {"a": -0.15, "b": 0.05, "a × b": 0.1}
     )
     assert trend(pd.DataFrame({x: seeds + 0.3 * x for x in (11.0, 12.0, 12.5)})).estimate == pytest.approx(0.3)
+
+
+def test_holms_correction_is_that_of_statsmodels():
+    p = pd.Series([0.04, 0.001, np.nan, 0.04, 0.011, 0.6, 0.012])
+    expected = pd.Series(multipletests(p.fillna(1), method="holm")[1]).where(p.notna())
+    pd.testing.assert_series_equal(holm(p), expected)

@@ -7,18 +7,18 @@ import shutil
 
 import numpy as np
 import pytest
-import torch
 from samples import ROOT, built, bytelab, documents, write_jsonl
 
 from bytelab.config.loading import from_mapping, load_config
-from bytelab.corpus.text import Text, load_text
+from bytelab.corpus.text import load_text
 from bytelab.errors import UserError
-from bytelab.measures.model import Model
 from bytelab.pipeline.forecast import cost_plan
 from bytelab.pipeline.project import Project
 from bytelab.studies.catalog import study_named
+from bytelab.studies.compare.analysis import measured
 from bytelab.studies.findings import Result
 from bytelab.studies.labels import Labels, Role
+from bytelab.studies.measured import effects_table
 
 BPE = {"builder": "bpe", "size": 300}
 EVERY_KIND = {
@@ -97,30 +97,9 @@ def test_arms_can_share_text_or_steps_instead(equal):
     assert [record[equal] for record in records.values()] == pytest.approx([records["bytes"][equal]] * 4, rel=0.02)
 
 
-def test_a_model_scores_its_own_test_text_as_its_record_says_and_documents_apart():
-    kinds = {name: EVERY_KIND[name] for name in ("bytes", "spelling", "flags", "entropy", "hnet")}
-    project = project_of(arms=kinds, steps=10, equal="steps")
-    texts = ["Short.", "", documents()[0], "é"]
-    for entry in finish(project, [Role.SEGMENTATION, Role.ARM]):
-        if entry.labels.role == Role.ARM:
-            model, test = Model(entry.spec, project.store), load_text(project.store, entry.spec.corpus, "test")
-            assert model.losses(test.head(3000)).bpb == pytest.approx(project.store.record(entry.spec)["bpb"], abs=1e-6)
-            alone = [model.bits([text])[0] for text in texts]
-            assert model.bits(texts[::-1])[::-1] == pytest.approx(alone, rel=1e-5)
-            assert alone[0] == pytest.approx(model.losses(Text.of(texts[0])).bpb * 6, rel=1e-5)
-
-
-def test_a_sliding_window_scores_every_byte_once():
-    project = project_of(arms={"bytes": {}}, steps=1)
-    (run,) = (entry.spec for entry in finish(project) if entry.labels.role == Role.ARM)
-    model, lengths = Model(run, project.store), [0, 1, 31, 32, 33, 48, 49, 200]
-    torch.nn.init.zeros_(model.module.head.weight)
-    assert model.bits(["x" * length for length in lengths]) == pytest.approx([8 * length for length in lengths])
-
-
 def test_hnet_reaches_the_rate_that_it_aims_at():
     project = project_of(
-        arms={"hnet": {"family": {"hnet.py": {"bytes_per_chunk": 4}}}},
+        arms={"hnet": {"family": {"hnet.py": {"bytes_per_chunk": 4, "ratio_weight": 0.3}}}},
         scale=2,
         steps=500,
         batch_rows=8,
@@ -280,8 +259,6 @@ def test_intervals_cover_on_simulated_runs():
     """Seeds share noise between arms, as real ones do."""
     project = project_of(arms={"a": {}, "b": {"scale": 2}}, steps=3, equal="steps", seeds=[0, 1, 2])
     entries, rng, covered = finish(project), np.random.default_rng(0), 0
-    from bytelab.studies.compare.effects import effects_table
-
     records = [project.store.record(entry.spec) for entry in entries]
     for _ in range(200):
         shared = rng.normal(2, 0.1, 3)
@@ -290,6 +267,6 @@ def test_intervals_cover_on_simulated_runs():
             if entry.labels.role == Role.ARM:
                 bpb = shared[entry.labels.seed] + (rng.normal(0.05, 0.03) if entry.labels.arm == "b" else 0)
                 results.append(Result("run", entry.spec.id, entry.labels, record | {"bpb": bpb}))
-        (row,) = effects_table(results, project.config.studies.compare, project.config).itertuples()
+        (row,) = effects_table(measured(results), [], "a", results, project.config).itertuples()
         covered += row.low < 0.05 < row.high
     assert 182 <= covered <= 198

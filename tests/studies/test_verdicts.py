@@ -267,7 +267,7 @@ def inference_claims(greedy, sage, renyi, spread=0.001, words=500, **options):
 
     def record_of(spec, labels):
         builder, method = labels.builder, labels.method
-        efficiency = 0.4 + 0.02 * builders.index(builder) + 0.005 * methods.index(method)
+        efficiency = 0.4 + 0.02 * builders.index(builder) + 0.005 * methods.index(method.removesuffix("-right"))
         if spec.kind == "run":
             return model(2.5 + renyi * efficiency + spread * (-1) ** builders.index(builder))
         change = sage if builder == "sage" else greedy if method == "longest-prefix" and not labels.own else 0

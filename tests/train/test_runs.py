@@ -196,7 +196,7 @@ def test_a_subword_run_spends_its_budget_with_its_batch_fixed_in_bytes(tmp_path,
 
 def test_a_tokenizer_that_loses_text_never_yields_a_loss(tmp_path, store):
     bert = VocabularySpec(Part("published"), published=local(published("google-bert/bert-base-cased")))
-    tokens = SegmentationSpec(corpus_of(tmp_path), "vocabulary", bert)
+    tokens = SegmentationSpec(corpus_of(tmp_path, [text + "\n" for text in documents()]), "vocabulary", bert)
     built(tokens, store)
-    with pytest.raises(UserError, match="loses text"):
+    with pytest.raises(UserError, match=r"changes or loses '\\n'"):
         load_source(small_run(tokens.corpus, segmentation=tokens), store, "test")

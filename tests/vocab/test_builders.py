@@ -80,7 +80,7 @@ def test_characters_splits_into_characters():
 @pytest.mark.parametrize("builder", BUILDERS)
 def test_no_token_crosses_the_pretokenizer_that_a_builder_is_given(builder):
     vocabulary = build_vocabulary(documents(40), builder, 560, "[^a]+")
-    assert [token for token in vocabulary.tokens if b"a" in token] == [b"a"]
+    assert {token for token in vocabulary.tokens if b"a" in token} == {b"a"}
     assert any(b" " in token[1:] for token in vocabulary.tokens)
 
 

@@ -7,13 +7,15 @@ import sys
 import typer
 
 from bytelab import __version__
-from bytelab.cli import laws, proofs, scoring, tokenizers, workflow
+from bytelab.cli import laws, models, proofs, scoring, tokenizers, workflow
 from bytelab.errors import UserError
+from bytelab.startup import collect_less
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (
     workflow.run, workflow.plan, workflow.status, workflow.report, workflow.clean, workflow.check, workflow.schema,
     tokenizers.vocab, tokenizers.segment, scoring.score, proofs.certify, proofs.verify, laws.fit, laws.advise,
+    models.evaluate, models.generate, models.export,
 ):  # fmt: skip
     app.command()(_command)
 
@@ -30,6 +32,7 @@ def _root(version: bool = typer.Option(False, "--version", callback=_show_versio
 
 
 def main() -> None:
+    collect_less()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may be ASCII
     try:

@@ -118,18 +118,19 @@ def dump(specs: Iterable[Spec]) -> dict[str, Any]:
     return {spec.id: _encode_fields(spec, defaults=True, hints=True) for spec in every}
 
 
+def decode(value: Any, spec_with: Callable[[str], Spec]) -> Any:
+    """From its description. `spec_with` gives the specs that it names by id."""
+    if isinstance(value, list):
+        return tuple(decode(item, spec_with) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if "type" not in value:
+        return spec_with(value["id"])
+    return _TYPES[value["type"]](**{key: decode(item, spec_with) for key, item in value.items() if key != "type"})
+
+
 def restore(dumped: dict[str, Any]) -> dict[str, Spec]:
     specs: dict[str, Spec] = {}
-
-    def decode(value: Any) -> Any:
-        if isinstance(value, list):
-            return tuple(map(decode, value))
-        if not isinstance(value, dict):
-            return value
-        if "type" not in value:
-            return specs[value["id"]]
-        return _TYPES[value["type"]](**{key: decode(item) for key, item in value.items() if key != "type"})
-
     for spec_id, value in dumped.items():
-        specs[spec_id] = decode(value)
+        specs[spec_id] = decode(value, specs.__getitem__)
     return specs

@@ -18,6 +18,7 @@ SNAKEFILE = str(ROOT / "Snakefile")
 DEFAULT_PRESET = "quick"
 # An entry of these tables is one thing: half of one corpus or arm merged into another would be nonsense.
 _WHOLE_ENTRIES = {"corpora", "arms", "parallel", "morphology", "lexical_decision", "published", "other_recipes"}
+_WHOLE_ENTRIES |= {"pairs", "choices"}
 # The second key of a pair wins over the first. So a file that sets the first does not inherit the second.
 _SIMULATION, _COMPARE = ("studies", "simulation"), ("studies", "compare")
 _SHADOWS = [

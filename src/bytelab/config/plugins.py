@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -37,18 +38,24 @@ def forget_plugins() -> None:
         del sys.modules[name]
 
 
+@cache
+def code_of(file: LocalFile) -> bytes:
+    """Read once, since the file may be edited while a run trains."""
+    return unchanged_path(file).read_bytes()
+
+
 def load_module(file: LocalFile) -> ModuleType:
     name = _PREFIX + file.sha256[:16]
     if name not in sys.modules:
-        path = unchanged_path(file)
+        path, code = file.path, code_of(file)
         module = sys.modules[name] = ModuleType(name)  # dataclasses look their module up while it loads
-        module.__file__ = str(path)
+        module.__file__ = path
         try:
             # Not importlib: its bytecode cache misses an edit made within the same second.
-            exec(compile(path.read_bytes(), str(path), "exec"), module.__dict__)
+            exec(compile(code, path, "exec"), module.__dict__)
         except Exception as error:
             del sys.modules[name]
-            raise UserError(describe_error(error, str(path))) from None
+            raise UserError(describe_error(error, path)) from None
     return sys.modules[name]
 
 

@@ -114,7 +114,14 @@ class RunRecord(Record, Outcome):
     provenance: Provenance
 
 
+class TaskFacts(TypedDict):
+    items: int
+    chance: float  # the accuracy of guessing
+    longer_than_context: int
+
+
 class MeasureRecord(Record):
+    task: NotRequired[TaskFacts]
     values: dict[str, float | None]  # a measure's only number has the empty name
     documents: NotRequired[PassageBits]
     pieces: NotRequired[list[int]]  # in each of those

@@ -321,6 +321,37 @@ class Models(SmallModel):
     seeds: Seeds
 
 
+class Task(Keys):
+    """Files on disk or in a repository. Globs alone stand for `files`."""
+
+    files: Names = []
+    git: Git | None = None
+    language: Name | None = None  # only models of it are scored
+    limit: Count | None = None  # of items from each file
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_globs(cls, value: Any) -> Any:
+        return {"files": value} if isinstance(value, str | list) else value
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.files) == bool(self.git):
+            raise ValueError("give exactly one of files and git")
+        return self
+
+
+class Evaluate(Keys):
+    """What is measured on a study's models, beside their test loss."""
+
+    corpora: Names = []
+    pairs: dict[Name, Task] = {}
+    choices: dict[Name, Task] = {}
+    perturbations: Annotated[list[Literal["typos", "case", "accents", "spaces"]], *DISTINCT] = []
+    breakdown: bool = False
+    measures: Parts = []
+
+
 class Config(Keys):
     name: Name
     store: str = "results/store"

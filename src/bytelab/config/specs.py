@@ -274,6 +274,7 @@ class MeasureSpec(Spec[records.MeasureRecord]):
     run: RunSpec
     measure: Part
     corpus: CorpusSpec | None = None  # whose test text it gets
+    files: tuple[LocalFile | DownloadSpec, ...] = ()  # of a task
 
 
 @dataclass(frozen=True)

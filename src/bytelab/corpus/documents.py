@@ -106,31 +106,33 @@ def _parsed(text: str) -> Any:
         return getattr(error, "msg", "nested too deep or a number too long")
 
 
-def _json_rows(path: Path, reading: Reading, changes: Counter[str]) -> Cells:
-    if next(text_blocks(path, reading.encoding), "").lstrip().startswith("["):
-        rows = _parsed(small_text(path, MAX_ARRAY_CHARACTERS, reading.encoding))
+def _json_rows(path: Path, encoding: str | None, changes: Counter[str]) -> Cells:
+    if next(text_blocks(path, encoding), "").lstrip().startswith("["):
+        rows = _parsed(small_text(path, MAX_ARRAY_CHARACTERS, encoding))
         yield from (
             ((f"item {n}", row) for n, row in enumerate(rows, 1)) if isinstance(rows, list) else [("line 1", rows)]
         )
         return
-    for number, line in enumerate(text_lines(path, reading.encoding, changes), 1):
+    for number, line in enumerate(text_lines(path, encoding, changes), 1):
         if line.isspace():
             changes["blank lines dropped"] += 1
         else:
             yield f"line {number}", _parsed(line)
 
 
-def _json_cells(path: Path, reading: Reading, changes: Counter[str]) -> Cells:
-    def objects() -> Cells:
-        for where, row in _json_rows(path, reading, changes):
-            if not isinstance(row, dict):
-                raise UserError(
-                    f"{path}, {where}: not a JSON object ({str(row)[:60]}). Give one object to a line, or an array of "
-                    "objects; for plain text, give `format: text` in a corpus, or --format text."
-                )
-            yield where, row
+def json_objects(path: Path, encoding: str | None, changes: Counter[str], advice: str = "") -> Cells:
+    for where, row in _json_rows(path, encoding, changes):
+        if not isinstance(row, dict):
+            raise UserError(
+                f"{path}, {where}: not a JSON object ({str(row)[:60]}). Give one object to a line, or an array of "
+                f"objects{advice}."
+            )
+        yield where, row
 
-    return _fields(path, objects(), reading.column)
+
+def _json_cells(path: Path, reading: Reading, changes: Counter[str]) -> Cells:
+    advice = "; for plain text, give `format: text` in a corpus, or --format text"
+    return _fields(path, json_objects(path, reading.encoding, changes, advice), reading.column)
 
 
 def _fields(path: Path, rows: Cells, column: str) -> Cells:

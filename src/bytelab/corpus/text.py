@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from bytelab.config.specs import CorpusSpec
 from bytelab.errors import UserError
-from bytelab.store import Store
+from bytelab.store import Key, Store
 
 
 def mapped(path: Path, dtype: str) -> np.ndarray:
@@ -66,7 +66,7 @@ class Text:
             first = stop
 
 
-def load_text(store: Store, corpus: CorpusSpec, split: str) -> Text:
+def load_text(store: Store, corpus: CorpusSpec | Key, split: str) -> Text:
     folder = store.folder(corpus)
     whole = Text(mapped(folder / "text.bin", "u1"), mapped(folder / "offsets.bin", "<i8"))
-    return whole.documents(*store.require(corpus)["splits"][split]["document_range"])
+    return whole.documents(*store.require(cast(CorpusSpec, corpus))["splits"][split]["document_range"])

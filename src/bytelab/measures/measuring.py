@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from inspect import signature
 
 from bytelab.config.parts import MEASURES
-from bytelab.config.plugins import load_function
+from bytelab.config.plugins import describe_error, load_function
 from bytelab.config.records import MeasureRecord
 from bytelab.config.specs import MeasureSpec
 from bytelab.corpus.text import load_text
@@ -22,13 +23,23 @@ class Detailed:
 
 
 def store_measure(spec: MeasureSpec, place: Workplace) -> MeasureRecord:
-    if place.store.require(spec.run)["status"] != "done":
+    run = place.store.require(spec.run)
+    if run["status"] != "done" or (run["bpb"] is None and not spec.measure.source and spec.measure.name != "pieces"):
         return {"values": {}}
     part, arguments = spec.measure, spec.measure.options
     measure = load_function(part.source, "measure", "(model)") if part.source else MEASURES.module(part).measure
     if spec.corpus:
         arguments["text"] = load_text(place.store, spec.corpus, "test").head(spec.run.eval_bytes)
-    found = measure(Model(spec.run, place.store, place.device), **arguments)
+        if "training" in signature(measure).parameters:
+            arguments["training"] = load_text(place.store, spec.corpus, "train")
+    if spec.files:
+        arguments["files"] = [path for each in spec.files for path in place.store.files(each)]
+    try:
+        found = measure(Model(spec.run, place.store, place.device), **arguments)
+    except Exception as error:
+        if not part.source or isinstance(error, UserError | OSError):
+            raise
+        raise UserError(describe_error(error, part.source.path)) from None
     if isinstance(found, Detailed):
         return found.record
     try:

@@ -1,108 +1,197 @@
 """A finished run's model, with its tokenizer, its patcher and the interventions that stay on."""
 
-from collections.abc import Iterable
-from functools import cached_property
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from bytelab.config.specs import WEIGHTS, RunSpec, SegmentationSpec
-from bytelab.corpus.text import Text
+from bytelab.config.specs import RunSpec, SegmentationSpec
+from bytelab.corpus.text import Text, as_bytes
 from bytelab.errors import UserError
 from bytelab.families.family import family_of, tokens_of
-from bytelab.segment import patchers
-from bytelab.segment.encoder import Encoder
+from bytelab.measures import rows
+from bytelab.measures.segmenting import cut_like, trained_learner
 from bytelab.segment.segmentation import Segmentation
-from bytelab.segment.storing import MAX_LOST, Segmenter, segmenter, stored_vocabulary
+from bytelab.segment.storing import stored_vocabulary
+from bytelab.segment.vocabulary import Vocabulary
 from bytelab.store import Store
-from bytelab.train.checkpoints import load_tensors
-from bytelab.train.data import Source, loses_text, sliding_windows, source_of, spellings_of, windows
+from bytelab.train.data import Arrays, Source, source_of, windows
 from bytelab.train.device import Device
-from bytelab.train.entropies import byte_bits
-from bytelab.train.evaluation import Losses, evaluate, rows_at_once, score
-from bytelab.train.learner import Learner
+from bytelab.train.evaluation import Losses, evaluate, is_paid_for, rows_at_once, score
 from bytelab.train.run import bytes_per_piece
 from bytelab.train.shape import shape_of
 
 
+class Piece(NamedTuple):
+    """A token, or for a model of bytes one byte."""
+
+    start: int
+    end: int
+    bits: float
+
+
+class Answers(NamedTuple):
+    """A value for each answer."""
+
+    bits: np.ndarray
+    sizes: np.ndarray  # the bytes that those bits are for
+    is_greedy: np.ndarray  # each of its symbols was the likeliest
+    is_long: np.ndarray  # with its question, it passes the context
+
+
 class Model:
+    """docs/python.md lists the members that are promised."""
+
     def __init__(self, spec: RunSpec, store: Store, device: str = "cpu") -> None:
-        self._spec, self._store, self._device = spec, store, Device(device, spec.precision)
-        self._shape = shape_of(spec, bytes_per_piece(spec, store, "train"))
-        self._learner = Learner(spec, self._shape.slots, spellings_of(spec, store))
-        self._learner.load_state_dict(load_tensors(store.folder(spec) / WEIGHTS)[0])
-        self._learner.to(device).eval()
-        self._active = tuple(each for each in self._learner.lasting if not each.hooks.training_only)
+        self.spec, self._store = spec, store
+        # The test loss is taken in the precision of training. Anything else must not depend on its batch.
+        self._as_trained, self._device = Device(device, spec.precision), Device(device)
+        shape = shape_of(spec, bytes_per_piece(spec, store, "train"))
+        self.positions, self._learner = shape.positions, trained_learner(spec, store, shape.slots, device)
+        self.active = tuple(each for each in self._learner.lasting if not each.hooks.training_only)
+        self.rows_at_once = rows_at_once(self._learner, self.positions, self._device)
+        self.tokens = tokens_of(spec)
+        wanted = filter(
+            None, [spec.segmentation, *(spec.interventions[each.number].boundaries for each in self.active)]
+        )
+        self._cuts = {each.id: cut_like(each, store, device, each is self.tokens) for each in reversed(list(wanted))}
 
     @property
     def module(self) -> torch.nn.Module:
         return self._learner.model
 
-    @cached_property
-    def _segmenters(self) -> dict[str, Segmenter]:
-        wanted = [self._spec.segmentation, *(each.boundaries for each in self._spec.interventions)]
-        return {spec.id: self._segmenter(spec) for spec in wanted if spec}
+    @property
+    def vocabulary(self) -> Vocabulary | None:
+        """Of a subword model."""
+        return (
+            stored_vocabulary(self._store, self.tokens.vocabulary) if self.tokens and self.tokens.vocabulary else None
+        )
 
-    def _segmenter(self, spec: SegmentationSpec) -> Segmenter:
-        if spec.vocabulary and spec == tokens_of(self._spec):
-            encoder = Encoder(stored_vocabulary(self._store, spec.vocabulary), spec.method)
+    def source(self, text: Text, apart: bool = True, tokens: Segmentation | None = None) -> Source:
+        """`tokens` stands in for the tokenizer's own."""
 
-            def tokenize(text: Text, position: int) -> Segmentation:
-                if lost := encoder.lost(batch := encoder.encoded(text, position)):
-                    raise UserError(loses_text(lost[:MAX_LOST]))
-                return encoder.segmentation(batch)
+        def segment(spec: SegmentationSpec) -> Segmentation | None:
+            if tokens is not None and spec is self.tokens:
+                return tokens
+            return self._cuts[spec.id](text, apart) if spec.id in self._cuts else None
 
-            return tokenize
-        if not spec.entropies:
-            return segmenter(spec, self._store, "test")[0]
-        guide = Model(spec.entropies.run, self._store, self._device.name)
-        threshold = self._store.require(spec)["threshold_bits"]
+        return source_of(self.spec, text, segment)
 
-        def segment(text: Text, _: int) -> Segmentation:
-            bits = byte_bits(guide._learner, text, guide._spec.context_bytes, guide._device)
-            return patchers.by_entropy(text, np.concatenate([np.empty(0), *(each[0] for each in bits)]), threshold)
+    def _require_code_lengths(self) -> None:
+        if not is_paid_for(self.active):
+            raise UserError(
+                "This model reads ahead and does not pay for it, so its losses are no code lengths. "
+                "Give its intervention a `charge`, or an `until` below 1."
+            )
 
-        return segment
+    def _by_symbol(
+        self, source: Source, batches: Iterable[tuple[Arrays, np.ndarray]], ranks: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each symbol's bits, flags included, and whether another was likelier. Zero for those that are not scored."""
+        self._require_code_lengths()
+        bits, is_outranked = np.zeros(len(source.symbols)), np.zeros(len(source.symbols), bool)
+        for scored in score(self._learner, self.active, batches, self._device, ranks):
+            bits[scored.indices] = np.sum(scored.nats, 0) / math.log(2)
+            if scored.is_likeliest is not None:
+                is_outranked[scored.indices] = ~scored.is_likeliest
+        return bits, is_outranked
 
-    def _source(self, text: Text, apart: bool = False) -> Source:
-        """`apart` segments each document as if it stood alone, which a vocabulary does anyway."""
-
-        def segment(spec: SegmentationSpec) -> Segmentation:
-            if not apart or spec.vocabulary:
-                return self._segmenters[spec.id](text, 0)
-            each = (at + self._segmenters[spec.id](document, 0).starts for at, document in text.chunks(1))
-            return Segmentation(np.concatenate([np.empty(0, np.int64), *each]))
-
-        return source_of(self._spec, text, segment)
+    def _windows(self, source: Source) -> Iterator[tuple[Arrays, np.ndarray]]:
+        return windows(source, len(source.text), self.spec.context_bytes, self.positions, self.rows_at_once)
 
     def losses(self, text: Text) -> Losses:
-        """By the rules of the test loss: passages lie end to end, in windows that do not overlap."""
-        spec, source = self._spec, self._source(text)
-        positions = self._shape.positions
-        return evaluate(
-            self._learner, self._active, source, len(text.data), spec.context_bytes, positions, self._device
-        )
+        """By the rules of the test loss: documents lie end to end, in windows that do not overlap."""
+        self._require_code_lengths()
+        source, context = self.source(text, apart=False), self.spec.context_bytes
+        return evaluate(self._learner, self.active, source, len(text.data), context, self.positions, self._as_trained)
+
+    def bits_per_byte(self, documents: Iterable[str | bytes]) -> float:
+        """By the rules of the test loss."""
+        if not len((text := Text.of(documents)).data):
+            raise UserError("There is no text to evaluate on. Check that it is not empty.")
+        return self.losses(text).bpb or 0.0
+
+    def byte_bits(self, text: Text) -> np.ndarray:
+        """By the same rules, for each byte. A token's bits are spread evenly over its bytes."""
+        source = self.source(text, apart=False)
+        bits = np.cumsum([0, *self._by_symbol(source, self._windows(source))[0]])
+        return np.diff(np.interp(np.arange(len(text.data) + 1), source.byte_position(np.arange(len(bits))), bits))
+
+    def scores(self, documents: Iterable[str | bytes], is_rolling: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Each document's bits, and whether it is longer than the context."""
+        source = self.source(Text.of(documents))
+        chosen = (rows.rolling if is_rolling else rows.sliding)(source.offsets, self.positions)
+        bits = self._by_symbol(source, rows.batches(source, chosen, self.rows_at_once))[0]
+        return _sums(bits, source.offsets), np.diff(source.offsets) > self.positions
 
     def bits(self, documents: Iterable[str | bytes]) -> np.ndarray:
         """The code length of each document on its own. The window slides over one that is longer than the context."""
-        source, positions = self._source(Text.of(documents), apart=True), self._shape.positions
-        batches = sliding_windows(source, positions, rows_at_once(positions, self._device))
-        losses = score(self._learner, self._active, source.text, batches, self._device)
-        if not losses.is_code_length:
-            raise UserError("This model reads ahead and does not pay for it, so its losses are no code lengths.")
-        return losses.raw_bits + losses.flag_bits
+        return self.scores(documents)[0]
+
+    def pieces(self, document: str | bytes) -> list[Piece]:
+        """The same for each piece of one document."""
+        source = self.source(Text.of([document]))
+        chosen = rows.sliding(source.offsets, self.positions)
+        bits = self._by_symbol(source, rows.batches(source, chosen, self.rows_at_once))[0].tolist()
+        bounds = source.byte_position(np.arange(len(bits) + 1)).tolist()
+        return list(map(Piece, bounds, bounds[1:], bits))
+
+    def answers(self, questions: Sequence[tuple[str, Sequence[str]]]) -> Answers:
+        """Scores each answer after its question. The two are tokenized together, and a token may span the join.
+
+        So all answers to a question are scored from one place: the last that their tokens agree up to.
+        """
+        source = self.source(Text.of(question + answer for question, own in questions for answer in own))
+        firsts, document = np.empty(len(source.text), np.int64), 0
+        for question, own in questions:
+            spans = source.offsets[document : document + len(own) + 1]
+            shared = len(as_bytes(question))
+            if source.tokens is not None:
+                join = source.text.offsets[document] + shared
+                ends = source.byte_position(spans[0] + 1 + np.arange(np.diff(spans).min()))
+                heads = source.symbols[spans[:-1, None] + np.arange(np.searchsorted(ends, join, "right"))]
+                shared = np.cumprod((heads == heads[0]).all(0)).sum()
+            firsts[document : document + len(own)] = spans[:-1] + shared
+            document += len(own)
+        chosen = rows.endings(source.offsets, firsts, self.positions)
+        bits, is_outranked = self._by_symbol(source, rows.batches(source, chosen, self.rows_at_once), ranks=True)
+        return Answers(
+            _sums(bits, source.offsets),
+            source.text.offsets[1:] - source.byte_position(firsts),
+            _sums(is_outranked, source.offsets) == 0,
+            np.diff(source.offsets) > self.positions,
+        )
+
+    @torch.no_grad()
+    def last_logits(self, source: Source) -> torch.Tensor:
+        """The prediction for the last symbol of one document, whatever that is."""
+        index = np.arange(len(source.symbols))[None, -self.positions :]
+        return self._learner.predict(self._device.tensors(source.gather(index, index == 0)), self.active)[0].logits[
+            0, -1
+        ]
+
+    def generate(self, prompt: str | bytes = "", size_bytes: int = 200, seed: int = 0, temperature: float = 1) -> bytes:
+        """What follows the prompt. It need not be UTF-8. A temperature of 0 takes the likeliest symbol."""
+        from bytelab.measures.generation import generate
+
+        return generate(self, as_bytes(prompt), size_bytes, seed, temperature)
 
     @torch.no_grad()
     def starts(self, text: Text) -> np.ndarray:
         """Where its tokens or patches start."""
-        source, positions = self._source(text), self._shape.positions
-        if not family_of(self._spec.model).bytes_per_patch:
+        source = self.source(text, apart=False)
+        if not family_of(self.spec.model).bytes_per_patch:
             own = source.tokens or source.patches
             return own.starts if own else np.arange(len(text.data))
-        chosen, rows = [], rows_at_once(positions, self._device)
-        for arrays, document in windows(source, len(text), self._spec.context_bytes, positions, rows):
-            with self._device.autocast():
-                ends = self._learner.predict(self._device.tensors(arrays), self._active)[0].patch_ends
+        chosen = []
+        for arrays, index in self._windows(source):
+            ends = self._learner.predict(self._device.tensors(arrays), self.active)[0].patch_ends
             assert ends is not None
-            chosen.append(ends.cpu().numpy()[document >= 0])
+            chosen.append(ends.cpu().numpy()[index >= 0])
         return source.byte_position(np.flatnonzero(np.concatenate(chosen)))
+
+
+def _sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return np.bincount(np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)), values, len(offsets) - 1)

@@ -12,6 +12,7 @@ from bytelab.errors import UserError, unknown
 from bytelab.files import read_json
 from bytelab.pipeline.building import build_all
 from bytelab.pipeline.layout import Layout
+from bytelab.startup import collect_less
 from bytelab.store import Store, Workplace
 from bytelab.train import STOP_SIGNALS
 
@@ -53,6 +54,7 @@ def _build(job_file: Path, share: int | None, log_file: Path | None) -> int:
 
 
 def main() -> int:
+    collect_less()
     parser = argparse.ArgumentParser(prog="python -m bytelab.pipeline")
     parser.add_argument("step", choices=["build", "analyse", "draw", "report", "require", "partial", "restore"])
     parser.add_argument("path", type=Path, help="a job's file for build, any for require, or else results/NAME")

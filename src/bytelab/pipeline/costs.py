@@ -107,9 +107,10 @@ class Costs:
                 store = self.planner.store
                 is_again = store.has(spec.corpus) and not (store.folder(spec.corpus) / specs.ORIGINS).exists()
                 return Cost(2 + is_again * size / _TEXT_BYTES_PER_SECOND)
-            case specs.MeasureSpec():  # a few passes over the test text
+            case specs.MeasureSpec():  # a forward pass is a third of a step, but these are slower
                 run = self.of(spec.run)
-                seconds = 0.5 + 3 * run.seconds * min(1, spec.run.eval_bytes / run.text_bytes)
+                read = _task_bytes(spec) or spec.run.eval_bytes * (1 + len(spec.measure.options.get("kinds", ())))
+                seconds = 0.5 + run.seconds * max(1, run.gpus) * read / run.text_bytes
                 return Cost(seconds, run.memory_mb, gpus=min(1, run.gpus))
             case specs.TrialSpec():
                 return Cost(30, 2 * BASE_MEMORY_MB)
@@ -141,3 +142,10 @@ def _guess_train_bytes(corpus: specs.CorpusSpec) -> float | None:
         return corpus.max_train_bytes
     size -= 2 * min(corpus.held_out_share * size, corpus.max_held_out_bytes)
     return min(size, corpus.max_train_bytes or size) * (2 if corpus.doubled else 1)
+
+
+def _task_bytes(spec: specs.MeasureSpec) -> float:
+    """A task that is not fetched yet counts as BLiMP does."""
+    limit = spec.measure.options.get("limit") or math.inf
+    sizes = [Path(each.path).stat().st_size / 2 if isinstance(each, specs.LocalFile) else 7e6 for each in spec.files]
+    return min(sum(sizes), 7000 * limit)

@@ -7,10 +7,10 @@ linked to it. Otherwise a job builds it, or the job of another name does, which 
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from bytelab.config.identity import Spec, dump
-from bytelab.config.specs import WEIGHTS, RunSpec
+from bytelab.config.specs import WEIGHTS, MeasureSpec, RunSpec
 from bytelab.errors import unknown
 from bytelab.files import read_json, write_if_changed
 from bytelab.pipeline.batches import batches_of, demands
@@ -61,6 +61,11 @@ class Jobs:
     def lacks_weights(self, spec: Spec) -> bool:
         """As a run whose record came from another machine."""
         return isinstance(spec, RunSpec) and not (self.store.folder(spec) / WEIGHTS).exists() and self.store.has(spec)
+
+    def is_out_of_reach(self, spec: Spec) -> bool:
+        """A study does not train such a run again, for its record's sake or to measure it."""
+        is_unmeasured = isinstance(spec, MeasureSpec) and not self.store.has(spec)
+        return self.lacks_weights(cast(MeasureSpec, spec).run if is_unmeasured else spec)
 
     def _is_built(self, name: str, spec: Spec) -> bool:
         return self.store.has(spec) and not self.lacks_weights(spec) and not self.is_forced(name)

@@ -6,6 +6,8 @@ from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
+from bytelab.startup import collect_less
+
 
 def notice_cancelled_jobs() -> None:
     """sacct says "CANCELLED by 1234", and the SLURM plug-in waits for ever for a plain "CANCELLED"."""
@@ -42,6 +44,7 @@ REPAIRS = [
 ]
 
 if __name__ == "__main__":
+    collect_less()
     from snakemake.cli import main
 
     for repair, package, versions in REPAIRS:

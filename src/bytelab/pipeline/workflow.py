@@ -145,9 +145,8 @@ class Workflow:
         return lambda wildcards: self._demands(pattern.format_map(wildcards))["cpus"]
 
     def _of_rounds(self, study: str, count: int) -> list[str]:
-        """A run without weights is not trained again for its record's sake."""
         entries = (pair for each in self.jobs.plan.studies[study].rounds[:count] for pair in each.items())
-        return self._records({name: None for name, entry in entries if not self.jobs.lacks_weights(entry.spec)})
+        return self._records({name: None for name, entry in entries if not self.jobs.is_out_of_reach(entry.spec)})
 
     def round_inputs(self, wildcards: Wildcards) -> list[str]:
         return self._of_rounds(wildcards.study, int(wildcards.round) + 1)

@@ -53,12 +53,12 @@ class HuggingFace:
         tokenizer.no_truncation()
         tokenizer.post_processor = None  # it only adds special tokens and trims offsets
         tokenizer.encode_special_tokens = True  # which means: as text
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
         self._to_bytes: Callable[[str], bytes] = unspell if byte_level else str.encode
 
     def encode(self, documents: Sequence[bytes]) -> list[list[int]]:
         try:
-            return [each.ids for each in self._tokenizer.encode_batch_fast(list(map(_decoded, documents)))]
+            return [each.ids for each in self.tokenizer.encode_batch_fast(list(map(_decoded, documents)))]
         except UserError:
             raise
         except Exception as error:  # the library raises nothing narrower
@@ -67,17 +67,17 @@ class HuggingFace:
             ) from None
 
     def decode(self, ids: Sequence[int]) -> bytes:
-        return self._tokenizer.decode(ids, skip_special_tokens=False).encode()
+        return self.tokenizer.decode(ids, skip_special_tokens=False).encode()
 
     def starts(self, document: bytes) -> np.ndarray:
-        offsets = np.array(self._tokenizer.encode(_decoded(document)).offsets, np.int64).reshape(-1, 2)
+        offsets = np.array(self.tokenizer.encode(_decoded(document)).offsets, np.int64).reshape(-1, 2)
         return _after_the_last(*_byte_places(document)[offsets].T)
 
     def words(self, document: bytes, with_origins: bool) -> Normalized:
         from tokenizers import PreTokenizedString, Regex
         from tokenizers.pre_tokenizers import Split
 
-        string, tokenizer = PreTokenizedString(_decoded(document)), self._tokenizer
+        string, tokenizer = PreTokenizedString(_decoded(document)), self.tokenizer
         if tokenizer.normalizer is not None:
             string.normalize(tokenizer.normalizer.normalize)
         if tokenizer.pre_tokenizer is not None:

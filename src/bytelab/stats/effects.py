@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from scipy import optimize, stats
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import DescrStatsW
 
 from bytelab.stats.claims import ALPHA, POWER, Claim, Estimate, decide
@@ -48,6 +47,12 @@ def _detectable_standard_errors(seeds: int, tests: int) -> float:
     return optimize.brentq(lambda shift: stats.nct.sf(critical, seeds - 1, shift) - POWER, 0, 3 * critical + 3)
 
 
+def holm(p: pd.Series) -> pd.Series:
+    """An unknown p counts as a test, and stays unknown. statsmodels collects all garbage in each call of its own."""
+    ordered = p.astype(float).sort_values(kind="stable")
+    return (ordered * np.arange(len(p), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
 def tested_together(differences: Mapping[str, pd.Series], margin: float = 0.0) -> pd.DataFrame:
     """A row per effect, with Holm's correction over all of them.
 
@@ -58,10 +63,7 @@ def tested_together(differences: Mapping[str, pd.Series], margin: float = 0.0) -
         index=list(differences),
         columns=list(asdict(Effect())),
     ).astype({"p": float})
-    table["p_holm"] = table.p
-    if len(table):
-        corrected = multipletests(table.p.fillna(1), method="holm")[1]
-        table["p_holm"] = table.p.where(table.p.isna(), corrected)
+    table["p_holm"] = holm(table.p)
     table["significant"] = table.p_holm < ALPHA
     table["equivalent"] = (table.low > -margin) & (table.high < margin)
     table["detectable"] = [

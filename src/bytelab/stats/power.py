@@ -1,6 +1,7 @@
 """How many seeds a comparison needs."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from scipy import stats
@@ -27,8 +28,9 @@ def seeds_needed(effect: float, deviation: float, seeds: int, tests: int = 1) ->
         shifts = np.minimum(effect / deviations * math.sqrt(count), 3 * critical + 5)  # beyond that it is 1, and slow
         return stats.nct.sf(critical, count - 1, shifts).mean()
 
-    too_few, enough = MIN_SEEDS - 1, MAX_SEEDS
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        too_few, enough = (too_few, middle) if power(middle) >= POWER else (middle, enough)
-    return enough if enough < MAX_SEEDS else math.nan
+    too_few, enough = MIN_SEEDS - 1, 2 * MIN_SEEDS
+    while power(enough) < POWER:
+        if enough > MAX_SEEDS:
+            return math.nan
+        too_few, enough = enough, 4 * enough
+    return too_few + 1 + bisect_left(range(too_few + 1, enough), POWER, key=power)

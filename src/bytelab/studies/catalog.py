@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from bytelab.config.parts import STUDIES
 from bytelab.config.schema import Config
+from bytelab.studies.evaluating import evaluations
 from bytelab.studies.planning import Planner, Round
 
 if TYPE_CHECKING:
@@ -30,14 +31,33 @@ class BuiltIn:
     def title(self) -> str:
         return STUDIES.module(STUDIES.find(self.name)).TITLE
 
+    @property
+    def _is_evaluated_here(self) -> bool:
+        """A comparison's own plan and tables hold its measures."""
+        return self.name != "compare" and hasattr(self.config.settings_of(self.name), "evaluate")
+
     def plan(self, planner: Planner) -> list[Round]:
-        return self._module("plan").plan(self.config.settings_of(self.name), planner)
+        settings = self.config.settings_of(self.name)
+        rounds = self._module("plan").plan(settings, planner)
+        if self._is_evaluated_here:
+            entries = [entry for each in rounds for entry in each]
+            rounds[-1] += evaluations(entries, settings.evaluate, planner, f"studies.{self.name}.evaluate")
+        return rounds
 
     def analyse(self, results: "list[Result]") -> "Findings":
-        return self._module("analysis").analyse(results, self.config)
+        from bytelab.studies.measured import add_evaluation
+
+        analysis = self._module("analysis")
+        findings = analysis.analyse(results, self.config)
+        if self._is_evaluated_here:
+            add_evaluation(findings, results, self.config)
+            findings.notes += getattr(analysis, "evaluation_notes", lambda *_: [])(findings.tables, self.config)
+        return findings
 
     def plots(self) -> "Mapping[str, Plot]":
-        return self._module("figures").PLOTS
+        from bytelab.plot.measures import PLOTS
+
+        return self._module("figures").PLOTS | PLOTS
 
     def sources(self) -> list[Path]:
         return sorted(_FOLDER.glob(f"{self.name}/*.py"))

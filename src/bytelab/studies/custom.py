@@ -79,9 +79,9 @@ class FromFile(BuiltIn):
 
     def plots(self) -> Mapping[str, Plot]:
         from bytelab.plot.style import Plot
-        from bytelab.studies.compare.figures import PLOTS
 
-        return {name: Plot(draw, cleandoc(draw.__doc__ or "")) for name, draw in self._study.figures().items()} | PLOTS
+        own = {name: Plot(draw, cleandoc(draw.__doc__ or "")) for name, draw in self._study.figures().items()}
+        return own | dict(BuiltIn("compare", self.config).plots())
 
     def sources(self) -> list[Path]:
         return [Path(self._file), *BuiltIn("compare", self.config).sources()]

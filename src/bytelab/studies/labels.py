@@ -47,6 +47,8 @@ class Labels:
     default_source: bool | None = None
     k: int | None = None  # bytes per position
     measure: str | None = None
+    run: str | None = None  # the id of the one that is measured
+    block: str | None = None  # the runs that it is compared among
     # A tokenizer.
     builder: str | None = None
     size: int | None = None

@@ -39,6 +39,7 @@ from bytelab.train.placement import place
 from bytelab.train.shape import shape_of
 
 PUBLISHED_REVISION = 2  # raised when a published tokenizer is read otherwise
+MIN_STEPS = 60  # rounding to whole steps then misses a budget by under 1%
 GUESSED_SUBWORD_BYTES = 3.5
 GUESSED_PUBLISHED_SIZE = 100_000
 

@@ -86,7 +86,7 @@ def _dataset(dataset: Dataset, column: str, where: str, cache: Path) -> Download
     )
 
 
-def _git(git: Git) -> DownloadSpec:
+def git_spec(git: Git) -> DownloadSpec:
     return DownloadSpec("git", revision_pin=git.commit, globs=tuple(sorted(git.files)), location=git.url)
 
 
@@ -102,7 +102,7 @@ def corpus_spec(corpus: Corpus, where: str, cache: Path) -> CorpusSpec:
     elif corpus.dataset:
         download = _dataset(corpus.dataset, corpus.column, where, cache)
     elif corpus.git:
-        download = _git(corpus.git)
+        download = git_spec(corpus.git)
     names = {name for pattern in corpus.files for name in matching_files(pattern, f"{where}.files")}
     files = [local_file(name, f"{where}.files", cache) for name in sorted(names)]
     return CorpusSpec(
@@ -123,5 +123,5 @@ def resource_spec(resource: Resource, where: str, cache: Path) -> LocalFile | Do
     if resource.file:
         return local_file(resource.file, where, cache)
     if resource.git:
-        return _git(resource.git)
+        return git_spec(resource.git)
     return _url(resource.url or "", resource.sha256, where)

@@ -98,7 +98,7 @@ def spellings_of(spec: RunSpec, store: Store) -> np.ndarray | None:
 
 
 def source_of(
-    spec: RunSpec, text: Text, segment: Callable[[SegmentationSpec], Segmentation], split: str = "test"
+    spec: RunSpec, text: Text, segment: Callable[[SegmentationSpec], Segmentation | None], split: str = "test"
 ) -> Source:
     wanted, tokens = segmentation_of(spec, split), tokens_of(spec)
     if wanted and not tokens and not wanted.causal:
@@ -171,7 +171,7 @@ def _window_bounds(source: Source, documents: int, context_bytes: int, positions
 def windows(
     source: Source, documents: int, context_bytes: int, positions: int, rows: int
 ) -> Iterator[tuple[Arrays, np.ndarray]]:
-    """Batches that hold each symbol of the leading documents once, and each one's document (-1 for padding)."""
+    """Batches that hold each symbol of the leading documents once, and each one's index (-1 for padding)."""
     bounds = _window_bounds(source, documents, context_bytes, positions)
     length = positions if source.tokens is None else int(np.diff(bounds).max(initial=1))
     for first in range(0, len(bounds) - 1, rows):
@@ -179,21 +179,4 @@ def windows(
         index = np.minimum(starts + np.arange(length), ends - 1)
         document = np.searchsorted(source.offsets, index, "right") - 1
         arrays = source.gather(index, source.offsets[document] == index)
-        yield arrays, np.where(starts + np.arange(length) < ends, document, -1)
-
-
-def sliding_windows(source: Source, positions: int, rows: int) -> Iterator[tuple[Arrays, np.ndarray]]:
-    """As `windows`, but no row holds two documents. Past the first, half of a row is context that is not scored."""
-    stride, sizes = max(1, positions // 2), np.diff(source.offsets)
-    counts = np.where(sizes > 0, 1 + np.maximum(0, -((positions - sizes) // stride)), 0)
-    documents = np.repeat(np.arange(len(sizes)), counts)
-    skipped = stride * (np.arange(len(documents)) - np.repeat(np.cumsum(counts) - counts, counts))
-    lengths = np.minimum(positions, sizes[documents] - skipped)
-    order = np.argsort(lengths, kind="stable")  # so that a batch needs little padding
-    for first in range(0, len(order), rows):
-        chosen = order[first : first + rows, None]
-        within = np.arange(lengths[chosen].max())
-        places = skipped[chosen] + np.minimum(within, lengths[chosen] - 1)
-        is_scored = (within < lengths[chosen]) & ((skipped[chosen] == 0) | (within >= positions - stride))
-        arrays = source.gather(source.offsets[documents[chosen]] + places, places == 0)
-        yield arrays, np.where(is_scored, documents[chosen], -1)
+        yield arrays, np.where(starts + np.arange(length) < ends, index, -1)

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bytelab.errors import UserError
+from bytelab.errors import UserError, unknown
 from bytelab.train.data import Arrays
 
 
@@ -29,6 +30,8 @@ class Device:
     precision: str = "fp32"
 
     def __post_init__(self) -> None:
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", self.name):
+            raise unknown("device", self.name, ["cpu", "cuda"])
         if self.is_gpu and not torch.cuda.is_available():
             raise UserError("The config asks for cuda, and torch finds no GPU. Set `training: {device: cpu}`.")
         if not self.is_gpu:

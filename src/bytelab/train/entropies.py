@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from bytelab.config.records import EntropyRecord
-from bytelab.config.specs import SPLITS, WEIGHTS, EntropySpec
+from bytelab.config.specs import BYTE_VALUES, SPLITS, WEIGHTS, EntropySpec
 from bytelab.corpus.text import Text, load_text
 from bytelab.errors import UserError
 from bytelab.families.family import row_flops
@@ -16,31 +16,36 @@ from bytelab.store import Workplace
 from bytelab.train.checkpoints import load_tensors
 from bytelab.train.data import Source
 from bytelab.train.device import Device
-from bytelab.train.evaluation import BATCH_POSITIONS
 from bytelab.train.learner import Learner
+from bytelab.train.shape import BATCH_POSITIONS
 
 OVERLAP_SHARE = 4  # a quarter of each window is context only: a byte without any would always look surprising
 
 
 @torch.no_grad()
 def byte_bits(
-    learner: Learner, text: Text, context_bytes: int, device: Device, rows: int | None = None
+    learner: Learner, text: Text, context_bytes: int, device: Device, rows: int | None = None, apart: bool = False
 ) -> Iterator[np.ndarray]:
-    """Arrays [2, bytes] of entropy and surprisal, in order. Windows are fixed by position, not by the batch."""
-    source, size = Source(text, learner.model.head.out_features), len(text.data)
-    overlap = context_bytes // OVERLAP_SHARE
-    stride = context_bytes - overlap
+    """Arrays [2, bytes] of entropy and surprisal, in order. Windows are fixed by position, not by the batch.
+
+    With `apart`, each document is read as if it were the whole text.
+    """
+    source, overlap = Source(text, BYTE_VALUES), context_bytes // OVERLAP_SHARE
+    stride, bounds = context_bytes - overlap, text.offsets if apart else text.offsets[[0, -1]]
     rows = rows or max(1, BATCH_POSITIONS * (64 if device.is_gpu else 1) // context_bytes)
-    for first in range(0, size, rows * stride):
-        starts = np.arange(first, min(first + rows * stride, size), stride)
-        index = np.clip(starts[:, None] + np.arange(-overlap, stride), 0, size - 1)
+    first_windows = np.cumsum([0, *-(-np.diff(bounds) // stride)])
+    for first in range(0, first_windows[-1], rows):
+        window = np.arange(first, min(first + rows, first_windows[-1]))[:, None]
+        stretch = np.searchsorted(first_windows, window, "right") - 1
+        places = bounds[stretch] + stride * (window - first_windows[stretch]) + np.arange(-overlap, stride)
+        index = np.clip(places, bounds[stretch], bounds[stretch + 1] - 1)
         opens = text.offsets[np.searchsorted(text.offsets, index, "right") - 1] == index
         tensors = device.tensors(source.gather(index, opens))
         with device.autocast():
             log_p = learner.predict(tensors, ())[0].logits[:, overlap:].float().log_softmax(-1)
         entropy = -(log_p.exp() * log_p).sum(-1)
         surprisal = -log_p.gather(-1, tensors["targets"][:, overlap:, None])[..., 0]
-        yield (torch.stack([entropy, surprisal]).flatten(1)[:, : size - first] / math.log(2)).cpu().numpy()
+        yield (torch.stack([entropy, surprisal]) / math.log(2)).cpu().numpy()[:, (index == places)[:, overlap:]]
 
 
 def store_entropies(spec: EntropySpec, place: Workplace) -> EntropyRecord:

@@ -1,20 +1,19 @@
 """Bits per byte: summed code length over the bytes of the text itself, never over token lengths."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from bytelab.config.records import PassageBits
-from bytelab.corpus.text import Text
 from bytelab.model.operations import cross_entropy
 from bytelab.train.data import Arrays, Source, windows
 from bytelab.train.device import Device
 from bytelab.train.learner import Active, Learner
-
-BATCH_POSITIONS = 4096
+from bytelab.train.shape import evaluation_rows
 
 
 @dataclass(frozen=True)
@@ -41,31 +40,39 @@ class Losses:
         return passages
 
 
-def rows_at_once(positions: int, device: Device) -> int:
-    return max(1, BATCH_POSITIONS * (8 if device.is_gpu else 1) // positions)
+def rows_at_once(learner: Learner, positions: int, device: Device) -> int:
+    return evaluation_rows(learner.outputs, positions, device.is_gpu)
+
+
+class Scored(NamedTuple):
+    """For the positions of one batch that count."""
+
+    indices: np.ndarray  # of their symbols
+    nats: list[np.ndarray]  # for the symbol, and then for each intervention that pays for its flags
+    is_likeliest: np.ndarray | None
+
+
+def is_paid_for(active: Active) -> bool:
+    return all(each.sizes.pays for each in active if each.leaks and not each.hooks.training_only)
 
 
 @torch.no_grad()
 def score(
-    learner: Learner, active: Active, text: Text, batches: Iterable[tuple[Arrays, np.ndarray]], device: Device
-) -> Losses:
-    """Each batch comes with the document of each position, or -1 for one that is not scored."""
+    learner: Learner, active: Active, batches: Iterable[tuple[Arrays, np.ndarray]], device: Device, ranks: bool = False
+) -> Iterator[Scored]:
+    """Each batch comes with the index of each position's symbol, or -1 for one that is not scored."""
     active = tuple(each for each in active if not each.hooks.training_only)
-    nats, was_training = np.zeros((2, len(text))), learner.training
+    was_training = learner.training
     learner.eval()
-    for arrays, document in batches:
-        tensors = device.tensors(arrays)
+    for arrays, index in batches:
+        tensors, counts = device.tensors(arrays), index >= 0
         with device.autocast():
             prediction, batch = learner.predict(tensors, active)
             raw = cross_entropy(prediction.logits, tensors["targets"])
             charges = learner.charges(prediction, batch, tensors, active)
-        scored = document.ravel() >= 0
-        for number, values in enumerate([raw, *charges]):
-            weights = values.flatten().cpu().double().numpy()[scored]
-            nats[min(number, 1)] += np.bincount(document.ravel()[scored], weights, len(text))
+        is_likeliest = (prediction.logits.argmax(-1) == tensors["targets"]).cpu().numpy()[counts] if ranks else None
+        yield Scored(index[counts], [each.cpu().double().numpy()[counts] for each in (raw, *charges)], is_likeliest)
     learner.train(was_training)
-    raw_bits, flag_bits = nats / math.log(2)
-    return Losses(np.diff(text.offsets), raw_bits, flag_bits, all(e.sizes.pays for e in active if e.leaks))
 
 
 def evaluate(
@@ -79,5 +86,11 @@ def evaluate(
 ) -> Losses:
     """Score the leading documents that hold `size_bytes`, every byte once."""
     text = source.text.head(size_bytes)
-    batches = windows(source, len(text), context_bytes, positions, rows_at_once(positions, device))
-    return score(learner, active, text, batches, device)
+    batches = windows(source, len(text), context_bytes, positions, rows_at_once(learner, positions, device))
+    nats = np.zeros((2, len(text)))
+    for scored in score(learner, active, batches, device):
+        document = np.searchsorted(source.offsets, scored.indices, "right") - 1
+        for number, values in enumerate(scored.nats):
+            nats[min(number, 1)] += np.bincount(document, values, len(text))
+    raw_bits, flag_bits = nats / math.log(2)
+    return Losses(np.diff(text.offsets), raw_bits, flag_bits, is_paid_for(active))

@@ -57,6 +57,7 @@ def bytes_per_position(active: Active) -> int:
 class Learner(nn.Module):
     def __init__(self, spec: RunSpec, slots: int = 0, spellings: np.ndarray | None = None) -> None:
         super().__init__()
+        self.outputs = spec.model.outputs
         self.spellings: Tensor | None
         self.register_buffer("spellings", None if spellings is None else torch.tensor(spellings), persistent=False)
         with torch.random.fork_rng([]):  # for the weights that a family draws itself

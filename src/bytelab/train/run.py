@@ -7,10 +7,12 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import numpy as np
 
 from bytelab.config.parts import label_of
+from bytelab.config.plugins import code_of
 from bytelab.config.records import Outcome, RunRecord
 from bytelab.config.specs import SPLITS, WEIGHTS, RunSpec
 from bytelab.families.family import family_label
@@ -67,11 +69,11 @@ def _train(trainer: Trainer, place: Workplace) -> None:
 def _overflow_share(trainer: Trainer, source: Source) -> float:
     """The share of test bytes whose patch found no slot."""
     spec, shape, over, total = trainer.spec, trainer.shape, 0, 0
-    for arrays, document in windows(
+    for arrays, index in windows(
         source, len(source.text.head(spec.eval_bytes)), spec.context_bytes, shape.positions, 256
     ):
-        over += int(((np.cumsum(arrays["patch_ends"], 1) > shape.slots) & (document >= 0)).sum())
-        total += int((document >= 0).sum())
+        over += int(((np.cumsum(arrays["patch_ends"], 1) > shape.slots) & (index >= 0)).sum())
+        total += int((index >= 0).sum())
     return over / total
 
 
@@ -87,6 +89,14 @@ def _outcome(trainer: Trainer, test: Source) -> Outcome:
                 status="done", bpb=tested.bpb, raw_bpb=tested.raw_bpb, tune_bpb=tuned.bpb, documents=documents
             )
     return Outcome(status="diverged", bpb=None, raw_bpb=None, tune_bpb=None)
+
+
+def _keep_plugins(spec: RunSpec, folder: Path) -> None:
+    """So that the model still loads after its files are edited."""
+    segmentations = filter(None, [spec.segmentation, *(each.boundaries for each in spec.interventions)])
+    parts = [spec.model.family, *(each.part for each in spec.interventions), *(each.method for each in segmentations)]
+    for source in (part.source for part in parts if part and part.source):
+        (folder / f"{source.sha256[:8]}-{Path(source.path).name}").write_bytes(code_of(source))
 
 
 def bytes_per_piece(spec: RunSpec, store: Store, split: str) -> float:
@@ -107,6 +117,7 @@ def train_run(spec: RunSpec, place: Workplace) -> RunRecord:
     weights = gather_weights(learner)
     if trainer.processes.rank == 0:
         save_tensors(place.folder / WEIGHTS, weights, {})
+        _keep_plugins(spec, place.folder)
     with device.autocast():
         has_empty_slots = pads_patches(trainer.loss)
     record: RunRecord = {

@@ -7,6 +7,9 @@ from bytelab.config.specs import RunSpec
 from bytelab.families.family import family_of, row_flops, tokens_of
 from bytelab.model.counts import Flops
 
+BATCH_POSITIONS = 4096
+MAX_EVALUATION_LOGITS = 1 << 27  # at once, unless one row has more
+
 
 def patch_slots(context_bytes: int, bytes_per_patch: float) -> int:
     """Room for a row's patches: the mean, and the larger of a tenth and two binomial deviations."""
@@ -50,3 +53,7 @@ def expected_bytes(spec: RunSpec, shape: Shape) -> float:
     """The text that a run will read."""
     extra = sum((each.reads - 1) * last_step(each.until, shape.steps) for each in spec.interventions)
     return (shape.steps + extra) * spec.batch_rows * shape.row_bytes
+
+
+def evaluation_rows(outputs: int, positions: int, on_gpu: bool) -> int:
+    return max(1, min(BATCH_POSITIONS * (8 if on_gpu else 1), MAX_EVALUATION_LOGITS // outputs) // positions)

@@ -7,21 +7,26 @@ from collections import defaultdict
 from typing import Any
 
 from torch import Tensor, nn
-from torch.distributed.checkpoint import state_dict
-from torch.distributed.checkpoint.state_dict import StateDictOptions
 
 from bytelab.train.optimizer import Optimizers
+from bytelab.train.process_group import is_shard
 
-_ON_THE_FIRST_HOST = StateDictOptions(full_state_dict=True, cpu_offload=True)
+
+def _whole(function: str, *arguments: Any, **options: Any) -> Any:
+    """One of torch's functions on state dicts. Importing them takes longer than a short run, which needs none."""
+    from torch.distributed.checkpoint import state_dict
+
+    return getattr(state_dict, function)(*arguments, options=state_dict.StateDictOptions(True, **options))
 
 
 def gather_weights(module: nn.Module) -> dict[str, Any]:
-    return state_dict.get_model_state_dict(module, options=_ON_THE_FIRST_HOST)
+    is_sharded = any(map(is_shard, module.parameters()))
+    return _whole("get_model_state_dict", module, cpu_offload=True) if is_sharded else module.state_dict()
 
 
 def gather_state(module: nn.Module, optimizers: Optimizers) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors, and apart from them whatever else an optimizer keeps, such as a count of steps."""
-    state: Any = state_dict.get_optimizer_state_dict(module, optimizers.each, options=_ON_THE_FIRST_HOST)
+    state = _whole("get_optimizer_state_dict", module, optimizers.each, cpu_offload=True)
     named = {f"weight/{name}": weight for name, weight in gather_weights(module).items()}
     named |= {f"{key}/{name}": value for name, own in state.get("state", {}).items() for key, value in own.items()}
     tensors = {name: value for name, value in named.items() if isinstance(value, Tensor)}
@@ -38,6 +43,6 @@ def load_state(module: nn.Module, optimizers: Optimizers, named: dict[str, Any])
     # The groups' settings follow from the spec, so they are not stored.
     groups = [g | {"params": [names[w] for w in g["params"]]} for each in optimizers.each for g in each.param_groups]
     state: Any = {"state": {name: own for name, own in by_weight.items() if own}, "param_groups": groups}
-    lenient = StateDictOptions(full_state_dict=True, strict=False)  # a weight that has had no gradient has no state
-    state_dict.set_optimizer_state_dict(module, optimizers.each, state, options=lenient)
-    state_dict.set_model_state_dict(module, weights, options=StateDictOptions(full_state_dict=True))
+    # A weight that has had no gradient has no state.
+    _whole("set_optimizer_state_dict", module, optimizers.each, state, strict=False)
+    _whole("set_model_state_dict", module, weights)

@@ -8,13 +8,13 @@ from bytelab.config.records import MeasureRecord
 from bytelab.config.schema import Config
 from bytelab.stats.claims import HYPOTHESIS, INCONCLUSIVE, Claim, not_measured
 from bytelab.stats.effects import BETTER, SAME, WORSE, judge, mean_effect
-from bytelab.studies.compare.effects import LOSS, SAME_RUN, arm_runs, by_point, effects_table, measured
 from bytelab.studies.compare.languages import languages_table
-from bytelab.studies.compare.plan import PIECES
 from bytelab.studies.compare.settings import Settings
+from bytelab.studies.evaluating import LOSS, PIECES
 from bytelab.studies.findings import Findings, Result, built, runs_table, span
 from bytelab.studies.held_out import HeldOut
 from bytelab.studies.labels import Role
+from bytelab.studies.measured import SAME_RUN, add_measures, by_point, effects_table, measure_rows
 from bytelab.studies.planning import point_name
 from bytelab.studies.tables import curves_table, pieces_rows
 
@@ -23,11 +23,23 @@ _WORDS = {BETTER: "better than", WORSE: "worse than", SAME: "the same as"}
 _SHARED = {"flops": "flops", "bytes": "bytes", "steps": "steps_taken"}
 
 
+def arm_runs(results: list[Result]) -> pd.DataFrame:
+    runs = runs_table(results)
+    return runs[runs.role == Role.ARM]
+
+
+def measured(results: list[Result]) -> pd.DataFrame:
+    """A row per run and measure, the loss first."""
+    runs = arm_runs(results)
+    losses = runs.assign(measure=LOSS, value=runs.bpb, run=runs.id, steps=runs.get("steps_reached", runs.steps))
+    return pd.concat([losses, measure_rows(results)], ignore_index=True)
+
+
 def runs_with_measures(results: list[Result]) -> pd.DataFrame:
     """The arms' rows of runs.csv, with a column for each measure."""
-    runs, every = arm_runs(results), measured(results)
+    runs, every = arm_runs(results).copy(), measured(results)
     for measure, rows in every[every.measure != LOSS].groupby("measure", sort=False):
-        runs[measure] = rows.value.to_numpy()  # measures are planned in the order of their runs
+        runs[measure] = runs.id.map(dict(zip(rows.run, rows.value, strict=True)))
     return runs
 
 
@@ -38,7 +50,7 @@ def _arms(results: list[Result], settings: Settings) -> pd.DataFrame:
         if labels.measure == PIECES
     }
     rows = []
-    for point, at_point in by_point(arm_runs(results), settings):
+    for point, at_point in by_point(arm_runs(results), list(settings.grid)):
         for arm, runs in at_point.groupby("arm", sort=False):
             steps = runs.get("steps_reached", runs.steps)
             costs = {"flops": runs.flops_reached.mean(), "bytes": runs.bytes.mean(), "steps_taken": steps.mean()}
@@ -54,7 +66,7 @@ def _arms(results: list[Result], settings: Settings) -> pd.DataFrame:
 
 def _unequal(arms: pd.DataFrame, settings: Settings) -> list[str]:
     notes = []
-    for point, rows in by_point(arms, settings):
+    for point, rows in by_point(arms, list(settings.grid)):
         spent = rows.set_index("arm")[_SHARED[settings.equal]]
         for arm, ratio in (spent / spent[settings.baseline_arm]).items():
             if abs(ratio - 1) > EQUAL_WITHIN:
@@ -78,7 +90,7 @@ def _hypotheses(effects: pd.DataFrame, settings: Settings, margin: float) -> lis
         if arm == settings.baseline_arm:
             claims.append(not_measured(claim, HYPOTHESIS, SAME_RUN))
             continue
-        for point, rows in by_point(effects[(effects.arm == arm) & (effects.measure == LOSS)], settings):
+        for point, rows in by_point(effects[(effects.arm == arm) & (effects.measure == LOSS)], list(settings.grid)):
             row, at = rows.iloc[0], ", ".join(f"{key} {value}" for key, value in point.items())
             worded = f"{claim} at {at}" if at else claim
             if row.same_run:
@@ -101,7 +113,8 @@ def _named(runs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 
 def analyse_design(results: list[Result], settings: Settings, config: Config) -> Findings:
-    runs, arms, effects = arm_runs(results), _arms(results, settings), effects_table(results, settings, config)
+    runs, arms, every = arm_runs(results), _arms(results, settings), measured(results)
+    effects = effects_table(every, list(settings.grid), settings.baseline_arm, results, config)
     held_out = HeldOut.of(results, settings.corpus, config.training.eval_bytes)
     scale = f"{span(runs.parameters)} parameters, equal {settings.equal}, {len(settings.seeds)} seeds, {held_out}"
     findings = Findings(scale, "", claims=_hypotheses(effects, settings, config.margin), notes=_unequal(arms, settings))
@@ -114,7 +127,6 @@ def analyse_design(results: list[Result], settings: Settings, config: Config) ->
         findings.notes += _edge_notes(sweep)
     findings.tables = {
         "arms": arms,
-        "effects": effects,
         "languages": languages_table(results, config),
         "grid": arms[["arm", *settings.grid, "bpb", "bpb_low", "bpb_high"]] if settings.grid else pd.DataFrame(),
         "loss_by_flops": curves_table(results, _named(runs, settings), ["arm", "seed"]),
@@ -126,6 +138,7 @@ def analyse_design(results: list[Result], settings: Settings, config: Config) ->
         ),
         "sweep": sweep,
     }
+    add_measures(findings, every, effects, list(settings.grid), "effects")
     if "seeds_needed" in effects:
         columns = ["arm", *settings.grid, "measure", "estimate", "low", "high", "seeds_needed", "seeds_needed_for"]
         findings.tables["seeds_needed"] = effects.dropna(subset="seeds_needed")[columns]

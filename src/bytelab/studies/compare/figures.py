@@ -3,34 +3,13 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bytelab.plot.measures import columns_between, describe, draw_effects
 from bytelab.plot.pieces import draw_pieces
-from bytelab.plot.style import Plot, colour, forest, intervals, legend, line_style, log_axis, marker, panels
-
-
-def _columns_between(table: pd.DataFrame, before: str, after: str) -> list[str]:
-    """The keys of the grid."""
-    return list(table.columns[table.columns.get_loc(before) + 1 : table.columns.get_loc(after)])
-
-
-def _describe(row: pd.Series, keys: list[str]) -> str:
-    return ", ".join([row.arm, *(f"{key} {row[key]}" for key in keys)])
-
-
-def _effects(table: pd.DataFrame) -> Figure:
-    keys, arms = _columns_between(table, "high", "seeds"), list(table.arm.unique())
-    rows_each = table.groupby("measure").size().max()
-    figure, axes = panels(table.measure.nunique(), height=0.8 + 0.26 * rows_each, sharey=True)
-    for panel, (measure, rows) in zip(axes, table.groupby("measure", sort=False), strict=True):
-        names = [_describe(row, keys) + (" (the same run)" if row.same_run else "") for _, row in rows.iterrows()]
-        forest(panel, rows, names, [colour(arms.index(arm) + 1) for arm in rows.arm])
-        is_loss = measure == "bpb" or rows.text_low.notna().any()
-        panel.set(title="test text" if measure == "bpb" else measure)
-        panel.set_xlabel("change from the baseline" + (" (bits per byte)" if is_loss else ""))
-    return figure
+from bytelab.plot.style import Plot, colour, intervals, legend, line_style, log_axis, marker, panels
 
 
 def _grid(table: pd.DataFrame) -> Figure:
-    keys = _columns_between(table, "arm", "bpb")
+    keys = columns_between(table, "arm", "bpb")
     figure, axes = panels(len(keys), columns=1, height=3.2)
     figure.set_figwidth(8)
     for panel, key in zip(axes, keys, strict=True):
@@ -40,7 +19,7 @@ def _grid(table: pd.DataFrame) -> Figure:
         for index, (_, rows) in enumerate(table.groupby(["arm", *others], sort=False)):
             rows = rows.sort_values(key) if is_numeric else rows
             style = {"color": colour(index), "marker": marker(index), "linestyle": line_style(index)}
-            intervals(panel, x[rows.index], rows, "bpb", label=_describe(rows.iloc[0], others), **style)
+            intervals(panel, x[rows.index], rows, "bpb", label=describe(rows.iloc[0], others), **style)
             if rows.bpb.nunique() > 1:
                 best = rows.bpb.idxmin()
                 panel.plot([x[best]], [rows.bpb[best]], "*", color=colour(index), markersize=13)
@@ -54,14 +33,14 @@ def _grid(table: pd.DataFrame) -> Figure:
 def _languages(table: pd.DataFrame) -> Figure:
     names = {"bytes_per_token": "bytes per token", "premium": "premium", "bpb": "test loss (bits per byte)"}
     names = {column: name for column, name in names.items() if column in table}
-    keys, corpora = _columns_between(table, "arm", "corpus"), list(table.corpus.unique())
+    keys, corpora = columns_between(table, "arm", "corpus"), list(table.corpus.unique())
     groups = table.groupby(["arm", *keys], sort=False)
     figure, axes = panels(len(names))
     for panel, (column, name) in zip(axes, names.items(), strict=True):
         for index, (_, rows) in enumerate(groups):
             x = rows.corpus.map(corpora.index) + 0.6 * ((index + 0.5) / len(groups) - 0.5)
             style = {"color": colour(index), "marker": marker(index), "linestyle": "none"}
-            intervals(panel, x, rows, column, label=_describe(rows.iloc[0], keys), **style)
+            intervals(panel, x, rows, column, label=describe(rows.iloc[0], keys), **style)
         panel.set_xticks(range(len(corpora)), corpora)
         panel.set_ylabel(name)
     legend(figure)
@@ -93,7 +72,7 @@ def _sweep(table: pd.DataFrame) -> Figure:
 
 PLOTS = {
     "effects": Plot(
-        _effects,
+        draw_effects,
         "Each arm against the baseline, paired by seed, with 95% intervals. For a loss, left of zero is better.",
     ),
     "grid": Plot(

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-from bytelab.config.parts import MEASURES, label
 from bytelab.config.specs import MeasureSpec, Part, PremiumSpec, RunSpec
 from bytelab.errors import unknown
 from bytelab.families.family import family_of, tokens_of
@@ -12,13 +11,11 @@ from bytelab.studies.arms import require_a_step
 from bytelab.studies.compare.grid import arm_at, check_grid, points
 from bytelab.studies.compare.runs import Runs
 from bytelab.studies.compare.settings import Settings
+from bytelab.studies.evaluating import PIECES, evaluations, measure_entry
 from bytelab.studies.labels import Labels, Role
-from bytelab.studies.planning import Entry, Planner, Round, point_name
+from bytelab.studies.planning import MIN_STEPS, Entry, Planner, Round, point_name
 from bytelab.studies.sweeps import swept
 from bytelab.train.shape import shape_of
-
-MIN_STEPS = 60  # rounding to whole steps then misses the budget by under 1%
-PIECES = "pieces"
 
 
 def evaluated_corpora(settings: Settings, planner: Planner) -> list[str]:
@@ -26,25 +23,11 @@ def evaluated_corpora(settings: Settings, planner: Planner) -> list[str]:
     return list(dict.fromkeys([*planner.config.corpora[settings.corpus].mix, *settings.evaluate.corpora]))
 
 
-def _measures(settings: Settings, planner: Planner, entry: Entry, where: str) -> Round:
-    run = entry.spec
-    assert isinstance(run, RunSpec)
-    wanted: list[tuple[str, MeasureSpec, str | None]] = [
-        (name, MeasureSpec(run, Part("corpus"), planner.corpus(name, f"{where}.evaluate.corpora")), name)
-        for name in evaluated_corpora(settings, planner)
-    ]
-    for name in settings.evaluate.measures:
-        wanted.append((label(name), MeasureSpec(run, MEASURES.find(name, f"{where}.evaluate.measures")), None))
-    if run.seed == settings.seeds[0] and (run.segmentation or family_of(run.model).bytes_per_patch):
-        wanted.append((PIECES, MeasureSpec(run, Part.of(PIECES, sentence=settings.sentence), run.corpus), None))
-    return [
-        Entry(
-            spec,
-            replace(entry.labels, role=Role.MEASURE, measure=name, corpus=corpus, language=None),
-            point_name(entry.point, name, seed=run.seed),
-        )
-        for name, spec, corpus in wanted
-    ]
+def _pieces(settings: Settings, entry: Entry) -> Round:
+    run = cast(RunSpec, entry.spec)
+    if run.seed != settings.seeds[0] or not (run.segmentation or family_of(run.model).bytes_per_patch):
+        return []
+    return [measure_entry(entry, PIECES, MeasureSpec(run, Part.of(PIECES, sentence=settings.sentence), run.corpus))]
 
 
 def _premiums(settings: Settings, planner: Planner, entry: Entry, where: str) -> Round:
@@ -103,9 +86,8 @@ def plan(settings: Settings, planner: Planner, where: str = "studies.compare") -
                 learning_rate, tried = swept(arm.sweep, runs_at, planner.store, learning_rate)
                 sweeps += tried
             arms += _entries(run, labels, named, settings.seeds, learning_rate)
-    measures = [each for entry in arms for each in _measures(settings, planner, entry, where)]
-    measures += [each for entry in arms for each in _premiums(settings, planner, entry, where)]
-    origins = [
-        planner.origins(name) for name in dict.fromkeys([settings.corpus, *evaluated_corpora(settings, planner)])
-    ]
-    return [entries for entries in (list(segmentations.values()), sweeps, arms + measures + origins) if entries]
+    arms += [each for entry in arms for each in _pieces(settings, entry) + _premiums(settings, planner, entry, where)]
+    arms.append(planner.origins(settings.corpus))
+    evaluate = settings.evaluate.model_copy(update={"corpora": evaluated_corpora(settings, planner)})
+    arms += evaluations(arms, evaluate, planner, f"{where}.evaluate")
+    return [entries for entries in (list(segmentations.values()), sweeps, arms) if entries]

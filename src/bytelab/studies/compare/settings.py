@@ -8,10 +8,9 @@ from bytelab.config.schema import (
     DISTINCT,
     Context,
     Count,
+    Evaluate,
     Keys,
     Name,
-    Names,
-    Parts,
     Positive,
     Precision,
     Recipe,
@@ -60,11 +59,6 @@ class Arm(Recipe):
     learning_rate: Positive | None = None
     sweep: Sweep | None = None
     precision: Precision | None = None
-
-
-class Evaluate(Keys):
-    corpora: Names = []
-    measures: Parts = []
 
 
 class Settings(Arm):

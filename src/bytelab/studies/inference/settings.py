@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bytelab.config.schema import Count, Models, Name, Parts, Resource
+from bytelab.config.schema import Count, Evaluate, Models, Name, Parts, Resource
 from bytelab.studies.tokenizers import settings as tokenizers
 
 
@@ -20,3 +20,4 @@ class Settings(tokenizers.Settings):
     morphology: dict[str, dict[Name, Resource]] = {}
     lexical_decision: dict[str, Resource] = {}
     models: InferenceModels | None = None
+    evaluate: Evaluate = Evaluate()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bytelab.config.schema import Count, Keys, Models, Parts, Pretokenizer, Share, SmallModel, VocabularySizes
+from bytelab.config.schema import Count, Evaluate, Keys, Models, Parts, Pretokenizer, Share, SmallModel, VocabularySizes
 
 
 class Settings(Keys):
@@ -18,3 +18,4 @@ class Settings(Keys):
     gap: Share
     entropy_model: SmallModel
     models: Models | None = None
+    evaluate: Evaluate = Evaluate()

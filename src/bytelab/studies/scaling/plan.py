@@ -14,12 +14,11 @@ from bytelab.model.counts import trunk_parameters
 from bytelab.model.ladder import model_at
 from bytelab.stats.isoflop import vertex
 from bytelab.studies.labels import Labels, Role
-from bytelab.studies.planning import Entry, Planner, Round, point_name
+from bytelab.studies.planning import MIN_STEPS, Entry, Planner, Round, point_name
 from bytelab.studies.scaling.settings import Settings
 from bytelab.train.shape import expected_bytes, shape_of
 
 WHERE = "studies.scaling"
-MIN_STEPS = 60  # rounding to whole steps then misses the budget by under 1%
 DOUBLED = "-x2"
 PLAIN = "plain bytes"
 

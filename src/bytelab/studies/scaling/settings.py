@@ -8,6 +8,7 @@ from bytelab.config.schema import (
     DISTINCT,
     Context,
     Count,
+    Evaluate,
     Keys,
     Name,
     Names,
@@ -65,3 +66,4 @@ class Settings(Keys):
     seeds_up_to: Positive | None = None  # larger budgets take the first seed alone
     plain_bytes: bool = False
     bootstrap: Annotated[int, Field(ge=20)] = 400
+    evaluate: Evaluate = Evaluate()

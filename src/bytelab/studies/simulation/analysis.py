@@ -9,6 +9,7 @@ from bytelab.stats.effects import factorial_effects
 from bytelab.studies.findings import Findings, Result, built, rounded
 from bytelab.studies.held_out import by_seed
 from bytelab.studies.labels import Role
+from bytelab.studies.planning import point_name
 from bytelab.studies.simulation import claims
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 from bytelab.studies.simulation.effects import MEASURES, Comparisons
@@ -141,3 +142,29 @@ def analyse(results: list[Result], config: Config) -> Findings:
         findings.tables["sweep"] = _sweep(study)
         findings.notes += _edge_notes(findings.tables["sweep"])
     return findings
+
+
+def evaluation_notes(tables: dict[str, pd.DataFrame], config: Config) -> list[str]:
+    """For each main arm: where in a word its loss changes most, and what becomes of its accuracy on minimal pairs."""
+    settings, notes = config.studies.simulation, []
+    measured = [table for name in ("breakdown", "evaluation") if len(table := tables.get(name, ()))]
+    if not measured:
+        return []
+    effects = pd.concat(measured).dropna(subset="low")
+    for arm in settings.main_arms:
+        own, parts = effects[(effects.arm == arm) & (effects.block == point_name(settings.corpus))], []
+        if len(places := own[own.measure.str.startswith("breakdown.place.")]):
+            total = places.estimate.sum()
+            row = places.iloc[(np.sign(total) * places.estimate).argmax()]
+            parts.append(
+                f"of its change of {total:+.3f} bits per byte, the largest part is at “{row.measure.split('.')[-1]}”, "
+                f"with {row.estimate:+.3f} ({row.low:+.3f} to {row.high:+.3f})"
+            )
+        for row in own[own.measure.isin(settings.evaluate.pairs)].itertuples():
+            verdict = "is not shown to change" if not row.significant else "rises" if row.estimate > 0 else "falls"
+            parts.append(
+                f"its accuracy on {row.measure} {verdict}: {row.estimate:+.3f} ({row.low:+.3f} to {row.high:+.3f}) "
+                f"from {row.baseline_mean:.3f}{', which may be chance' if row.at_chance else ''}"
+            )
+        notes += [f"{arm}: {'; '.join(parts)}."] if parts else []
+    return notes

@@ -8,6 +8,7 @@ from bytelab.config.schema import (
     Boundaries,
     Context,
     Count,
+    Evaluate,
     Keys,
     Name,
     Names,
@@ -66,3 +67,4 @@ class Settings(Size):
     equal_flops_anchor: bool = False
     expect: dict[Name, Literal["better", "worse", "same"]] = {}
     sentence: Sentence | None = None
+    evaluate: Evaluate = Evaluate()

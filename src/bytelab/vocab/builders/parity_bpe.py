@@ -64,8 +64,8 @@ def _merges(
             continue
         left, right, found = pair >> _ID_BITS, pair & (1 << _ID_BITS) - 1, [0][:0]
         for own in range(2 * languages):
-            entry = last_place.setdefault(pair << _TEXT_BITS | own, 0)
-            while entry:
+            entry = last_place.get(pair << _TEXT_BITS | own, 0)
+            while entry > 0:
                 found.append(places[entry][0])
                 entry = places[entry][1]
         for at in sorted(found):

@@ -1,0 +1,143 @@
+"""Each arm's paired effect on each measure of a study's models."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from bytelab.config.records import MeasureRecord
+from bytelab.config.schema import Config
+from bytelab.stats.claims import ALPHA
+from bytelab.stats.effects import holm, mean_effect
+from bytelab.stats.power import seeds_needed
+from bytelab.studies.evaluating import BREAKDOWN, LOSS, PIECES
+from bytelab.studies.findings import Findings, Result, built, runs_table
+from bytelab.studies.held_out import HeldOut, compare
+from bytelab.studies.labels import Role
+from bytelab.studies.planning import MIN_STEPS
+
+SAME_RUN = "it is the same run as the baseline"
+_NUMBERS = ["estimate", "low", "high", "p", "standard_error", "text_low", "text_high", "detectable"]
+
+
+def measure_rows(results: list[Result]) -> pd.DataFrame:
+    """A row per run and number. `value` is a loss on the test text of `corpus`, if that is not empty."""
+    names: dict[str | None, dict[str, None]] = {}
+    for labels, record in built(results, Role.MEASURE, MeasureRecord):
+        names.setdefault(labels.measure, {}).update(dict.fromkeys(record["values"]))
+    runs, rows = {run["id"]: run for run in runs_table(results).to_dict("records")}, []
+    for result in results:
+        labels, record = result.labels, cast(MeasureRecord, result.record or {"values": {}})
+        if labels.role != Role.MEASURE or labels.measure == PIECES:
+            continue
+        run = runs[labels.run]
+        facts = {name: run[name] for name in ("steps", "tune_bpb", "parameters")}
+        facts |= {"id": result.id, "corpus": labels.corpus, "status": run["status"] if result.record else "missing"}
+        for name in names.get(labels.measure) or [""]:
+            own = {"measure": ".".join(filter(None, [labels.measure, name])), "value": record["values"].get(name)}
+            rows.append(labels.columns() | facts | own | ({} if name else dict(record.get("task", {}))))
+    return pd.DataFrame(rows).astype({"value": float}) if rows else pd.DataFrame()
+
+
+def by_point(table: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    for values, rows in table.groupby(list(keys), sort=False) if keys else [((), table)]:
+        yield dict(zip(keys, values, strict=True)), rows
+
+
+def _is_at_chance(baseline: pd.DataFrame) -> bool:
+    """Unless it beats guessing both over the task's items and over seeds."""
+    if "chance" not in baseline or baseline.chance.isna().all():
+        return False
+    chance, accuracy = baseline.chance.max(), mean_effect(baseline.value)
+    noise = stats.norm.isf(ALPHA / 2) * (chance * (1 - chance) / baseline["items"].max()) ** 0.5
+    return bool(accuracy.estimate - noise <= chance or accuracy.low <= chance)
+
+
+def _against(baseline: str, rows: pd.DataFrame, held_out: HeldOut | None, margin: float) -> pd.DataFrame:
+    table = compare(rows.assign(bpb=rows.value), baseline, "bpb", held_out, margin).rename(columns={"bpb": "mean"})
+    ids, steps = rows.groupby("arm").run.agg(frozenset), rows.groupby("arm").steps.min()
+    table["same_run"] = np.array([ids[arm] == ids[baseline] for arm in table.index], bool)
+    for arm in table.index:
+        if steps[arm] < min(MIN_STEPS, steps[baseline]):
+            reasons = [table.shortfall[arm], f"it trains for only {steps[arm]:.0f} steps"]
+            table.loc[arm, "shortfall"] = "; ".join(filter(None, reasons))
+    # A run differs from itself by exactly nothing, and that is no evidence.
+    table.loc[table.same_run, _NUMBERS] = np.nan
+    table.loc[table.same_run, ["equivalent", "shortfall"]] = [False, SAME_RUN]
+    own = rows[rows.arm == baseline]
+    table = table.assign(baseline=baseline, baseline_mean=own.value.mean(), at_chance=_is_at_chance(own))
+    return table.rename_axis("arm").reset_index()
+
+
+def effects_table(
+    every: pd.DataFrame, keys: Sequence[str], baseline: str | None, results: list[Result], config: Config
+) -> pd.DataFrame:
+    """Arms are compared within each value of `keys`, with `baseline` if it is there and otherwise with the first.
+
+    Holm's correction holds within a measure, over all arms and points.
+    """
+    tables, first = [], ["arm", "measure", "estimate", "low", "high", *keys]
+    for measure, own in every.groupby("measure", sort=False):
+        corpus = own.corpus.iloc[0]
+        held_out = HeldOut.of(results, corpus, config.training.eval_bytes) if pd.notna(corpus) else None
+        points = []
+        for point, rows in by_point(own, keys):
+            if rows.arm.nunique() > 1:
+                base = baseline if baseline and baseline in set(rows.arm) else rows.arm.iloc[0]
+                points.append(_against(base, rows, held_out, config.margin).assign(measure=measure, **point))
+        if not points:
+            continue
+        table = pd.concat(points, ignore_index=True)
+        tested = ~table.same_run
+        table["p_holm"] = holm(table.p[tested])
+        table["significant"] = table.p_holm < ALPHA
+        # The margin is in bits per byte, so it says nothing about another kind of measure.
+        table["equivalent"] &= held_out is not None
+        is_open = ~(table.significant | table.equivalent) & (not str(measure).startswith(f"{BREAKDOWN}."))
+        table["seeds_needed_for"] = table.estimate.abs().clip(lower=config.margin if held_out else 0).where(is_open)
+        table["seeds_needed"] = [
+            seeds_needed(row.seeds_needed_for, row.standard_error * row.seeds**0.5, row.seeds, tested.sum())
+            for row in table.itertuples()
+        ]
+        tables.append(table)
+    if not tables:
+        return pd.DataFrame(columns=first)
+    table = pd.concat(tables, ignore_index=True)
+    return table[[*first, *(name for name in table if name not in first)]]
+
+
+def add_measures(
+    findings: Findings, every: pd.DataFrame, effects: pd.DataFrame, keys: Sequence[str], name: str
+) -> None:
+    """The effects go into the table of that name, but those on parts of the loss into their own."""
+    is_part = effects.measure.str.startswith(f"{BREAKDOWN}.") if len(effects) else np.zeros(0, bool)
+    findings.tables |= {name: effects[~is_part], BREAKDOWN: effects[is_part & effects.estimate.notna()]}
+    measured = every[every.measure != LOSS]
+    columns = ["arm", *keys, "seed", "run", "measure", "value", "items", "chance", "longer_than_context"]
+    findings.tables["measures"] = measured[[column for column in columns if column in measured]]
+    for (measure, *_), rows in effects[effects.at_chance].groupby(["measure", *keys]) if len(effects) else ():
+        row, at = rows.iloc[0], "".join(f" at {key} {rows[key].iloc[0]}" for key in keys)
+        findings.notes.append(
+            f"On {measure}{at}, the baseline's accuracy of {row.baseline_mean:.3f} is not shown to be above chance, "
+            "so differences in it say little."
+        )
+
+
+def _at_the_best_size(every: pd.DataFrame) -> pd.DataFrame:
+    """An IsoFLOP curve's arm is its size with the least loss on tuning text."""
+    arms = ["block", "arm"]
+    losses = every.groupby([*arms, "parameters"], sort=False).tune_bpb.mean().fillna(np.inf)
+    best = losses.loc[losses.groupby(arms, sort=False).idxmin()].reset_index()
+    return every.merge(best[[*arms, "parameters"]])
+
+
+def add_evaluation(findings: Findings, results: list[Result], config: Config) -> None:
+    """For a study that has no table of effects on every measure. Among tokenizers, BPE is the baseline."""
+    if not len(every := measure_rows(results)):
+        return
+    has_sizes = any(result.labels.role == Role.GRID for result in results)
+    chosen = _at_the_best_size(every) if has_sizes else every
+    baseline = "bpe" if any(result.labels.role == Role.MODEL for result in results) else None
+    add_measures(findings, every, effects_table(chosen, ["block"], baseline, results, config), ["block"], "evaluation")
