@@ -17,8 +17,9 @@ from llama import network_like
 from measuring import Row, english_novels
 
 from bytelab.config.specs import ModelSpec, Optimizer, RunSpec
-from bytelab.train.data import Source, TrainingOrder, load_source, windows
+from bytelab.train.data import Source, load_source, windows
 from bytelab.train.device import Device
+from bytelab.train.order import TrainingOrder
 from bytelab.train.schedule import learning_rate
 from bytelab.train.shape import shape_of
 from bytelab.train.trainer import Trainer

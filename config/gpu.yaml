@@ -1,21 +1,27 @@
-# Sized for a few hours on one data-centre GPU, on text streamed from Hugging Face.
+# One data-centre GPU and text from Hugging Face: about 1.6 GPU-hours and 20 GB of disk, and two hours of CPU work.
 extends: cpu
 
 corpora:
   fineweb-en:
     language: en
-    dataset: {path: HuggingFaceFW/fineweb-edu, subset: sample-10BT, revision: 87f09149ef4734204d70ed1d046ddc9ca3f2b8f9, max_bytes: 900_000_000}
-    credit: FineWeb-Edu, by Hugging Face, ODC-By 1.0
+    dataset: &edu {path: HuggingFaceFW/fineweb-edu, subset: sample-10BT, revision: 87f09149ef4734204d70ed1d046ddc9ca3f2b8f9, max_bytes: 900_000_000}
+    credit: &credit FineWeb-Edu, by Hugging Face, ODC-By 1.0
+  fineweb-sample:  # for the studies whose models read little
+    language: en
+    dataset: {<<: *edu, max_bytes: 200_000_000}
+    credit: *credit
   fineweb-fr:
     language: fr
-    dataset: &fineweb2 {path: HuggingFaceFW/fineweb-2, subset: fra_Latn, revision: af9c13333eb981300149d5ca60a8e9d659b276b9, max_bytes: 300_000_000}
+    dataset: &fineweb2 {path: HuggingFaceFW/fineweb-2, subset: fra_Latn, revision: af9c13333eb981300149d5ca60a8e9d659b276b9, max_bytes: 200_000_000}
     credit: &credit2 FineWeb-2, by Hugging Face, ODC-By 1.0
-  fineweb-ru: {language: ru, dataset: {<<: *fineweb2, subset: rus_Cyrl}, credit: *credit2}
+  fineweb-ru: {language: ru, dataset: {<<: *fineweb2, subset: rus_Cyrl, max_bytes: 300_000_000}, credit: *credit2}
 
 training:
   device: cuda
   width_per_scale: 64
   eval_bytes: 2_000_000
+  shuffle: false
+  entropy_bits: 16
 
 studies:
   tokenizers:
@@ -57,16 +63,16 @@ studies:
     learning_rate: 3e-3
     rate_width: 192
     entropy_model: &entropy {scale: 2, steps: 3000, context_bytes: 256, batch_rows: 64, learning_rate: 4e-3}
-    languages: {corpora: [fineweb-fr, fineweb-ru], budget: 1e14, rates: [2, 4, 8]}
+    languages: {corpora: [fineweb-fr, fineweb-ru], budget: 1e14, rates: [2, 4, 8], doubled_bytes: 100_000_000}
 
   inference:
-    corpora: [fineweb-en, fineweb-fr]
+    corpora: [fineweb-sample, fineweb-fr]
     sizes: [8192, 16384, 32768]
     published: {gpt2: openai-community/gpt2}
     models: {size: 8192, seeds: [0], scale: 4, steps: 1500, context_bytes: 512, batch_rows: 32, learning_rate: 2e-3}
 
   optimal:
-    corpus: fineweb-en
+    corpus: fineweb-sample
     other_domain: wikipedia-en
     sizes: [2048, 8192, 32768]
     sample_bytes: 20_000_000

@@ -1,12 +1,17 @@
-# The papers' own corpora, sizes and grids, for a cluster. Look at `bytelab plan paper` before you start it.
+# The papers' own corpora, sizes and grids, for a cluster: about 680,000 GPU-hours and 30 TB of disk, on H100s.
 extends: gpu
 
 corpora:
   fineweb-en:
     language: en
-    dataset: {path: HuggingFaceFW/fineweb-edu, subset: sample-350BT, revision: 87f09149ef4734204d70ed1d046ddc9ca3f2b8f9, max_bytes: 500_000_000_000}
+    dataset: &edu {path: HuggingFaceFW/fineweb-edu, subset: sample-350BT, revision: 87f09149ef4734204d70ed1d046ddc9ca3f2b8f9, max_bytes: 500_000_000_000}
     document_bytes: &whole 65536
-    credit: FineWeb-Edu, by Hugging Face, ODC-By 1.0
+    credit: &credit FineWeb-Edu, by Hugging Face, ODC-By 1.0
+  fineweb-sample:  # for the studies whose models read little
+    language: en
+    dataset: {<<: *edu, max_bytes: 10_000_000_000}
+    document_bytes: *whole
+    credit: *credit
   dclm:
     language: en
     dataset: {path: mlfoundations/dclm-baseline-1.0, revision: a3b142c183aebe5af344955ae20836eb34dcf69b, max_bytes: 2_000_000_000_000}
@@ -14,14 +19,14 @@ corpora:
     credit: DCLM-Baseline, by the DataComp-LM team
   fineweb-fr: &other
     language: fr
-    dataset: &fineweb2 {path: HuggingFaceFW/fineweb-2, subset: fra_Latn, revision: af9c13333eb981300149d5ca60a8e9d659b276b9, max_bytes: 300_000_000_000}
+    dataset: &fineweb2 {path: HuggingFaceFW/fineweb-2, subset: fra_Latn, revision: af9c13333eb981300149d5ca60a8e9d659b276b9, max_bytes: 150_000_000_000}
     document_bytes: *whole
     credit: FineWeb-2, by Hugging Face, ODC-By 1.0
   fineweb-vi: {<<: *other, language: vi, dataset: {<<: *fineweb2, subset: vie_Latn}}
   # GPT-2's pre-tokenizer would cut Arabic and Hindi words at every vowel sign.
   fineweb-ar: {<<: *other, language: ar, dataset: {<<: *fineweb2, subset: arb_Arab}, pretokenizer: gpt4o}
-  fineweb-ru: {<<: *other, language: ru, dataset: {<<: *fineweb2, subset: rus_Cyrl}}
-  fineweb-hi: {<<: *other, language: hi, dataset: {<<: *fineweb2, subset: hin_Deva}, pretokenizer: gpt4o}
+  fineweb-ru: {<<: *other, language: ru, dataset: {<<: *fineweb2, subset: rus_Cyrl, max_bytes: 300_000_000_000}}
+  fineweb-hi: {<<: *other, language: hi, dataset: {<<: *fineweb2, subset: hin_Deva, max_bytes: 130_000_000_000}, pretokenizer: gpt4o}  # all there is
 
 training:
   width_per_scale: 128
@@ -87,6 +92,7 @@ studies:
     languages:
       corpora: [fineweb-fr, fineweb-vi, fineweb-ar, fineweb-ru, fineweb-hi]
       budget: 1e20
+      doubled_bytes: 75_000_000_000
       rates: *rates
 
   inference:

@@ -1,4 +1,4 @@
-"""A private one-node SLURM cluster on loopback, with accounting, from Debian's packages."""
+"""A private two-node SLURM cluster on loopback, with accounting, from Debian's packages."""
 
 import os
 import secrets
@@ -12,6 +12,7 @@ from samples import wait_for
 
 # Snakemake's job steps clear SLURM_CONF, so srun has to find the config in its usual place.
 USUAL_CONFIG = Path("/etc/slurm/slurm.conf")
+NODES, NODE = ("one", "two"), "CPUs=6 RealMemory=32000 Gres=gpu:2"
 PROGRAMS = ["munged", "mariadbd", "slurmdbd", "slurmctld", "slurmd", "sbatch"]
 
 
@@ -47,15 +48,17 @@ def _configure(home, database_port, password):
         StorageHost="127.0.0.1", StoragePort=database_port, StorageUser="slurm", StoragePass=password,
     )  # fmt: skip
     (home / "slurmdbd.conf").chmod(0o600)
-    _write(home / "gres.conf", "Name=gpu File=/dev/zero")  # a stand-in, to see requests accepted
+    _write(
+        home / "gres.conf", "Name=gpu File=/dev/zero", "Name=gpu File=/dev/full"
+    )  # stand-ins, to see requests accepted
     _write(
         home / "slurm.conf",
-        f"NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=32000 Gres=gpu:1",
-        f"PartitionName=other Nodes={host} Default=YES",
-        *(f"PartitionName={name} Nodes={host}" for name in ("small", "accelerated")),
+        *(f"NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 Port={_free_port()} {NODE}" for node in NODES),
+        "PartitionName=other Nodes=ALL Default=YES",
+        *(f"PartitionName={name} Nodes=ALL" for name in ("small", "accelerated")),
         **common, ClusterName="test", SlurmctldHost=f"{host}(127.0.0.1)", SlurmctldPort=_free_port(),
-        SlurmdPort=_free_port(), StateSaveLocation=home / "state", SlurmdSpoolDir=home / "spool",
-        SlurmctldPidFile=home / "ctld.pid", SlurmdPidFile=home / "node.pid", GresTypes="gpu",
+        SlurmdPort=_free_port(), StateSaveLocation=home / "state", SlurmdSpoolDir=home / "spool-%n",
+        SlurmctldPidFile=home / "ctld.pid", SlurmdPidFile=home / "%n.pid", GresTypes="gpu",
         AccountingStorageTRES="gres/gpu",
         AccountingStorageType="accounting_storage/slurmdbd", AccountingStorageHost="127.0.0.1",
         AccountingStoragePort=accounting_port, AccountingStoragePass=munge, ProctrackType="proctrack/linuxproc",
@@ -72,7 +75,7 @@ def running_cluster(home):
     with ExitStack() as stack:
 
         def start(name, *arguments):
-            log = stack.enter_context((home / f"{name}.log").open("w"))
+            log = stack.enter_context((home / f"{name}.log").open("a"))
             daemon = stack.enter_context(subprocess.Popen([name, *map(str, arguments)], stdout=log, stderr=log))
             stack.callback(daemon.terminate)
 
@@ -98,8 +101,9 @@ def running_cluster(home):
         start("slurmdbd", "-D")
         wait_for(lambda: "Cluster" in ask("sacctmgr", "list", "cluster"))
         start("slurmctld", "-D")
-        start("slurmd", "-D")
-        wait_for(lambda: "idle" in ask("sinfo"))
+        for node in NODES:
+            start("slurmd", "-D", "-N", node)
+        wait_for(lambda: set(ask("sinfo", "-h", "-N", "-o", "%t").split()) == {"idle"})
         ask("sacctmgr", "--immediate", "add", "account", "lab")
         ask("sacctmgr", "--immediate", "add", "user", "root", "account=lab")
         stack.callback(ask, "scancel", "--me")

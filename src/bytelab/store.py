@@ -7,20 +7,23 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, cast, overload
 
 from filelock import FileLock, Timeout
 
-from bytelab.config.identity import R, Spec, describe
+from bytelab.config.identity import R, Spec, describe, digest
 from bytelab.config.plugins import unchanged_path
 from bytelab.config.records import Record
 from bytelab.config.specs import DownloadSpec, LocalFile
 from bytelab.errors import UserError
-from bytelab.files import read_json, require_format, write_json
+from bytelab.files import checksum_of, read_json, read_note, require_format, write_json
 
 FORMAT = 1
 RECORD = "record.json"
 SEAL = "sizes.json"
+CHECKSUMS = "checksums.json"
+ALWAYS_CHECKED_BYTES = 1 << 20
+_INTACT: set[str] = set()
 
 
 def plural(kind: str) -> str:
@@ -45,24 +48,41 @@ class Store:
         """Checkpoints and progress. It outlives a failed job, and goes once the record is there."""
         return self.root / "unfinished" / spec.id
 
-    def contents(self) -> list[Path]:
-        """Every spec's folder, finished or not."""
-        return sorted(path for path in self.root.glob("*/" + "[0-9a-f]" * 16) if path.is_dir())
-
     def damage(self, spec: Spec | Key) -> str | None:
-        """What is wrong with a folder that has a record: a file lost or of the wrong size."""
+        """What is wrong with a folder that has a record: a file lost, of the wrong size, or changed."""
         folder = self.folder(spec)
-        try:
-            sizes = read_json(folder / SEAL)
-        except (OSError, ValueError):
-            return f"{folder / SEAL} is missing or cut short" if (folder / RECORD).exists() else None
+        if not (sizes := read_note(folder / SEAL)):
+            return f"{folder / SEAL} is missing or damaged" if (folder / RECORD).exists() else None
+        checksums = read_note(folder / CHECKSUMS)
+        if not checksums and not read_note(folder / RECORD):  # the first release kept no checksums
+            return f"{folder / RECORD} is missing or damaged"
+        if (CHECKSUMS in sizes) != bool(checksums) or (checksums and {*checksums, CHECKSUMS} != set(sizes)):
+            return f"{folder / SEAL} or {folder / CHECKSUMS} is damaged"
         for name, size in sizes.items():
             try:
-                if (found := os.stat(folder / name).st_size) != size:
-                    return f"{folder / name} has {found:,} bytes instead of {size:,}"
+                if (status := os.stat(folder / name)).st_size != size:
+                    return f"{folder / name} has {status.st_size:,} bytes instead of {size}"
+                if name in checksums and not self._matches(folder / name, status, checksums[name]):
+                    return f"{folder / name} has changed since it was written"
             except FileNotFoundError:
                 return f"{folder / name} is missing"
         return None
+
+    def _matches(self, path: Path, status: os.stat_result, checksum: str, is_known: bool = False) -> bool:
+        """A process reads a small file once. A large one is read again only after something has touched it."""
+        state = digest([path.parent.name, path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns, checksum])
+        if state in _INTACT:
+            return True
+        note = self.root / "cache" / "intact" / state if status.st_size > ALWAYS_CHECKED_BYTES else None
+        if not (note and note.exists()):
+            if not is_known and checksum_of(path) != checksum:
+                return False
+            if note:
+                with suppress(OSError):  # the store may be someone else's
+                    note.parent.mkdir(parents=True, exist_ok=True)
+                    note.touch()
+        _INTACT.add(state)
+        return True
 
     def has(self, spec: Spec | Key) -> bool:
         return (self.folder(spec) / RECORD).exists() and self.damage(spec) is None
@@ -85,7 +105,7 @@ class Store:
         return record
 
     def files(self, source: LocalFile | DownloadSpec) -> list[Path]:
-        """Only a git source can have several."""
+        """A git source or a data set can have several."""
         if isinstance(source, LocalFile):
             return [unchanged_path(source)]
         record = self.require(source)
@@ -127,6 +147,16 @@ class Store:
                     return True
         return False
 
+    def is_spent(self, shard: Spec) -> bool:
+        return bool(read_note(self.folder(shard) / RECORD).get("spent"))
+
+    def spend(self, shard: Spec) -> None:
+        """Drop the files of a shard that has been gathered. Its record stays, since Snakemake knows it as an input."""
+        with self.lock(shard):
+            if self.has(shard):
+                with self.building(shard) as (_, record):
+                    cast(dict[str, Any], record)["spent"] = True
+
     @contextmanager
     def _staged(self, spec: Spec | Key, record: Record) -> Iterator[tuple[Path, Record]]:
         staging = self.scratch(spec) / "staging"
@@ -138,6 +168,8 @@ class Store:
             for path in staging.iterdir():
                 with path.open("rb") as written:
                     os.fsync(written.fileno())
+            checksums = {path.name: checksum_of(path) for path in sorted(staging.iterdir())}
+            write_json(staging / CHECKSUMS, checksums)
             write_json(staging / SEAL, {path.name: path.stat().st_size for path in sorted(staging.iterdir())})
         except BaseException:
             shutil.rmtree(staging, ignore_errors=True)
@@ -147,6 +179,8 @@ class Store:
         with suppress(FileNotFoundError):  # an entry that is built again stays whole for its readers until now
             folder.rename(self.scratch(spec) / f"replaced-{os.getpid()}")
         staging.rename(folder)
+        for name, checksum in checksums.items():
+            self._matches(folder / name, os.stat(folder / name), checksum, is_known=True)
         shutil.rmtree(self.scratch(spec), ignore_errors=True)
 
 
@@ -160,3 +194,4 @@ class Workplace:
     curves: Path | None = None  # for TensorBoard's files
     name: str = ""  # what messages call the entry
     folder: Path = Path()  # for its files
+    shards: int = 1  # that other jobs may have built parts of it in

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from samples import built, corpus_of, documents, local, write_jsonl
 
 from bytelab.config.specs import SPLITS, CorpusSpec
-from bytelab.corpus.building import cut_point
+from bytelab.corpus.scanning import cut_point
 from bytelab.corpus.text import load_text
 from bytelab.errors import UserError
 

@@ -52,7 +52,7 @@ def test_a_corpus_holds_just_the_matching_files_of_that_commit(source, store):
     spec = corpus(source("books/*.txt"), store)
     built(spec, store)
     assert sorted(piece.decode() for split in SPLITS for piece in load_text(store, spec, split)) == sorted(TEXTS)
-    assert len(list(store.folder(spec.download).iterdir())) == len(TEXTS) + 2
+    assert len(list(store.folder(spec.download).iterdir())) == len(TEXTS) + 3
 
 
 def test_a_data_file_is_one_file_with_its_own_bytes(source, store):

@@ -40,7 +40,7 @@ def test_a_model_that_is_no_llama_is_refused_with_the_reason(arm, reason, traine
     assert not (tmp_path / "out").exists()
 
 
-def harness(folder, **model):
+def harness(folder, wanted=("choose", "roll", "write"), **model):
     """Some queries are empty, and some pass the context."""
     import lm_eval
 
@@ -59,21 +59,24 @@ def harness(folder, **model):
         {"task": "write", "output_type": "generate_until", "doc_to_target": "query"},
     ]
     tasks[2]["generation_kwargs"] = {"until": ["."], "max_gen_toks": 4, "do_sample": False}
-    tasks = [shared | task for task in tasks[: 3 if model["model"] == "bytelab" else 2]]
+    tasks = [shared | task for task in tasks if task["task"] in wanted]
     found = lm_eval.simple_evaluate(
         **model, tasks=tasks, device="cpu", batch_size=4, log_samples=True, bootstrap_iters=0
     )
     answers = {
         task: [each for row in rows for each in row["filtered_resps"]] for task, rows in found["samples"].items()
     }
-    return found["results"]["choose"]["acc,none"], answers
+    return found["results"].get("choose", {}).get("acc,none"), answers
 
 
 @pytest.mark.parametrize("arm", ["bytes", "bpe"])
 def test_the_harness_finds_the_same_through_our_adapter_as_on_the_export(arm, trained, tmp_path):
     export(load_model(trained[arm]), tmp_path / "llama")
     accuracy, ours = harness(tmp_path, model="bytelab", model_args={"pretrained": str(trained[arm])})
-    their_accuracy, theirs = harness(tmp_path, model="hf", model_args={"pretrained": str(tmp_path / "llama")})
+    llama = {"pretrained": str(tmp_path / "llama")}
+    their_accuracy, theirs = harness(tmp_path, ["choose"], model="hf", model_args=llama)
+    # For a perplexity the harness puts a BOS first itself, and would score the tokenizer's as text.
+    theirs |= harness(tmp_path, ["roll"], model="hf", model_args=llama | {"add_bos_token": False})[1]
     assert accuracy == their_accuracy and len(ours["choose"]) == 72
     assert [nats for nats, _ in ours["choose"]] == pytest.approx([nats for nats, _ in theirs["choose"]], rel=1e-4)
     assert [is_greedy for _, is_greedy in ours["choose"]] == [is_greedy for _, is_greedy in theirs["choose"]]

@@ -59,7 +59,7 @@ def test_kill_9_in_every_stage(clean, tmp_path):
     signs = [f"small/logs/{stage}.log" for stage in ("corpora/*", "tokenizers/*/*", "segmentations/*/*")]
     signs += [
         "store/unfinished/*/step-*",
-        "store/unfinished/*/.step-*.part",
+        "store/unfinished/*/.*step-*.part",
         "small/logs/simulation/analyse.log",
         "small/simulation/.figures.part/*.svg",
     ]

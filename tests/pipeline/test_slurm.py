@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from samples import BYTELAB, bytelab, lay_out_small, stamps, tables_in, wait_for
-from slurm_cluster import ask, obstacle, running_cluster
+from samples import BYTELAB, bytelab, documents, lay_out_small, stamps, tables_in, wait_for, write_jsonl
+from slurm_cluster import NODES, ask, obstacle, running_cluster
 
 from bytelab.config.loading import load_config
 from bytelab.config.schema import Cluster
@@ -127,6 +127,86 @@ def test_a_gpu_run_asks_for_a_gpu_in_its_partition(cluster, tmp_path):
         tres.count("gres/gpu") for partition, tres in jobs("Partition", "ReqTRES") if partition == "accelerated"
     ] == [1]
     assert "torch finds no GPU" in bytelab("status", cwd=folder).stdout
+
+
+HALVES = """import os, time
+
+def split(word, is_token):
+    while not os.path.exists("hurry"):
+        open("began", "w").close()
+        time.sleep(0.1)
+    return [word[n : n + 1] for n in range(len(word))]
+"""
+
+
+def queue(*states):
+    return ask("squeue", "-h", "-t", ",".join(states), "-o", "%i %k").splitlines()
+
+
+def test_shards_survive_a_killed_job_and_a_killed_head_and_equal_one_job(cluster, tmp_path):
+    settings = "corpora: {text: {files: [part-*], language: en}}\nstudies: {simulation: {subwords: {method: own.py}}}\n"
+    folder = lay_out_small(tmp_path / "cluster", settings)
+    (folder / "own.py").write_text(HALVES)
+    texts = documents(300)
+    for part in range(2):  # enough text for a chunk in each shard of the segmentation
+        write_jsonl(
+            folder / f"part-{part}.jsonl", (f"{n} {texts[n % 300]}" for n in range(part * 8000, part * 8000 + 12_000))
+        )
+    local = shutil.copytree(folder, tmp_path / "local")
+    (local / "hurry").touch()
+    with (folder / "more.yaml").open("a") as config:
+        config.write(ON_CLUSTER.replace("}", ", shard_bytes: 8000000}"))
+    target, before = "results/more/segmentations/text/bpe-300@own", len(jobs("JobID"))
+    command = [*BYTELAB, "run", "more.yaml", "--", target, *SLURM[1:]]
+
+    def first_shard():
+        return [line.split()[0] for line in queue("running") if "segmentations" in line and "1-of-2" in line]
+
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as head:
+        try:
+            wait_for((folder / "began").exists, 400)
+            ask("scancel", "--signal=KILL", "--full", *(killed := wait_for(first_shard)))
+            wait_for(lambda: first_shard() not in ([], killed), 400)
+        finally:
+            head.kill()
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as head:
+        try:
+            assert "jobs of an earlier run" in head.stderr.readline()
+        finally:
+            (folder / "hurry").touch()
+        assert head.wait(400) == 0, head.stderr.read()
+    seen = jobs("State", "NodeList")[before:]
+    # Two shards and their gathering for the corpus and for the segmentation, the vocabulary, and one retry.
+    assert len(seen) == 8 and [state for state, _ in seen].count("COMPLETED") == 7
+    bytelab("run", "more.yaml", "--", target, cwd=local)
+    for name in (target, "results/more/corpora/text"):
+        sharded, whole = (
+            {path.name: path.read_bytes() for path in (root / name).glob("[!.]*")} for root in (folder, local)
+        )
+        assert sharded == whole and len(whole) > 4
+
+
+def test_a_job_for_two_gpus_waits_for_one_node_that_has_both(cluster, tmp_path):
+    folder = lay_out_small(tmp_path, ON_CLUSTER + "training: {device: cuda}")
+    busy = ["sbatch", "--parsable", "--gpus=1", "--mem=10", "--output=/dev/null", "--wrap=sleep 600", "--nodelist"]
+    blockers = [ask(*busy, node) for node in NODES]
+    wait_for(lambda: len(queue("running")) == 2)
+    command = [*BYTELAB, "doctor", "more.yaml", *SLURM]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as doctor:
+        try:
+            wait_for(lambda: "Resources" in ask("squeue", "-h", "-t", "pending", "-o", "%r"))
+            ask("scancel", blockers[1])
+            assert "driver" in doctor.communicate(timeout=400)[0]
+        finally:
+            ask("scancel", *blockers)
+    assert jobs("NodeList", "AllocTRES")[-1][0] == NODES[1] and "gres/gpu=2" in jobs("AllocTRES")[-1][0]
+
+
+def test_a_users_mistake_is_not_retried(cluster, tmp_path):
+    folder = lay_out_small(tmp_path, ON_CLUSTER + "corpora: {text: {files: [text.jsonl], language: en, column: txt}}")
+    before = len(jobs("JobID"))
+    assert "no row has 'txt'" in bytelab("run", "more.yaml", *SLURM, cwd=folder, code=2).stderr
+    assert len(jobs("JobID")) == before + 1
 
 
 def test_a_retry_asks_for_more():

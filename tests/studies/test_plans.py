@@ -168,7 +168,7 @@ def test_the_reference_needs_only_public_repositories_and_takes_the_lexical_deci
 
     before = specs()
     assert {spec.source for spec in before if spec.kind == "download"} == {"git"}
-    assert not any(getattr(spec, "files", None) or getattr(spec, "lexical_decision", None) for spec in before)
+    assert "LocalFile" not in json.dumps(dump(before))
     (here / "data").mkdir()
     (here / "data/lexical-decision.csv").write_text("spelling,lexicality,rt,accuracy\n")
     assert {spec.kind for spec in set(specs()) - set(before)} == {"score"}

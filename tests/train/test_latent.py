@@ -20,14 +20,19 @@ LATENT = ModelSpec(32, 1, 2, local=LocalSpec(16, 1, 2, 2, 8))
 TEXT, OTHER = (text.encode() for text in documents(2, words=10))
 
 
-def perturbd(model, slots=0):
+def perturbed(model, slots=0):
     learner = Learner(small_run(None, model=model), slots)
     perturb(learner)
     return learner
 
 
 def entropies(text, rows=None):
-    return np.hstack([np.empty((2, 0)), *byte_bits(perturbd(ModelSpec(16, 1, 2)), text, 16, Device("cpu"), rows)])[0]
+    return np.hstack(
+        [
+            np.empty((2, 0)),
+            *(bits for _, bits in byte_bits(perturbed(ModelSpec(16, 1, 2)), text, 16, Device("cpu"), rows)),
+        ]
+    )[0]
 
 
 def entropy_patches(text):
@@ -47,7 +52,7 @@ PATCHERS = {
 
 def leak(patcher, slots=20):
     return text_leak(
-        perturbd(LATENT, slots), (), lambda text: Source(text, 256, patches=patcher(text)), TEXT, OTHER, 32
+        perturbed(LATENT, slots), (), lambda text: Source(text, 256, patches=patcher(text)), TEXT, OTHER, 32
     )
 
 
@@ -111,7 +116,7 @@ def test_subword_patches_are_refused(tmp_path, store):
 
 
 def test_the_latent_model_compiles_as_one_graph_and_runs_in_bf16():
-    learner, text, index = perturbd(LATENT, 12), Text.of([TEXT]), np.arange(32)[None]
+    learner, text, index = perturbed(LATENT, 12), Text.of([TEXT]), np.arange(32)[None]
     tensors = Device("cpu").tensors(Source(text, 256, patches=patchers.by_stride(text, 3)).gather(index, index == 0))
     eager = learner(tensors, ())
     torch.testing.assert_close(

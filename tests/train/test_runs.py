@@ -13,11 +13,12 @@ from bytelab.corpus.text import Text, load_text
 from bytelab.errors import UserError
 from bytelab.segment.encoder import Encoder
 from bytelab.store import Store
-from bytelab.train.data import Source, TrainingOrder, load_source, windows
+from bytelab.train.data import Source, load_source, windows
 from bytelab.train.device import Device
 from bytelab.train.evaluation import evaluate
 from bytelab.train.leaks import paid_leak, perturb
 from bytelab.train.learner import Learner
+from bytelab.train.order import TrainingOrder
 from bytelab.train.schedule import learning_rate
 from bytelab.train.trainer import Trainer
 from bytelab.vocab.building import build_vocabulary

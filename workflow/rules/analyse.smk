@@ -59,7 +59,7 @@ rule page:
     input:
         summaries=[OUT / study / "summary.json" for study in STUDIES],
         captions=[OUT / study / "captions.json" for study in STUDIES],
-        code=sources("report/*.*"),
+        code=lab.page_code,
     output:
         page=report(OUT / "report.html", category="Summary"),
         claims=report(OUT / "claims.csv", category="Summary"),

@@ -1,8 +1,9 @@
+import json
 import sys
 
 from snakemake.settings.types import DeploymentMethod
 
-from bytelab.pipeline.workflow import sources, step_command
+from bytelab.pipeline.workflow import step_command
 
 ENVIRONMENT = "../../envs/conda.yaml"
 STEP = step_command(in_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method)

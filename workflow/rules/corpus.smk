@@ -4,12 +4,12 @@ DOWNLOAD = "downloads/{source}"
 rule download:
     """Fetch a source. This runs locally, since compute nodes often have no internet."""
     input:
-        nothing=lab.needs(DOWNLOAD),
+        shards=lab.needs(DOWNLOAD),
     output:
         folder=directory(OUT / DOWNLOAD),
         record=OUT / DOWNLOAD / "record.json",
     log:
-        OUT / "logs" / (DOWNLOAD + ".log"),
+        OUT / f"logs/{DOWNLOAD}.log",
     wildcard_constraints:
         source=PART,
     localrule: True
@@ -30,12 +30,13 @@ rule corpus:
     input:
         download=lab.needs(CORPUS, "downloads"),
         parts=lab.needs(CORPUS, "corpora"),
+        shards=lab.needs(CORPUS, "shards"),
     output:
         folder=directory(OUT / CORPUS),
         text=OUT / CORPUS / "text.bin",
         record=OUT / CORPUS / "record.json",
     log:
-        OUT / "logs" / (CORPUS + ".log"),
+        OUT / f"logs/{CORPUS}.log",
     wildcard_constraints:
         corpus=PART,
     conda:
@@ -60,7 +61,7 @@ rule origins:
         folder=directory(OUT / ORIGINS),
         record=OUT / ORIGINS / "record.json",
     log:
-        OUT / "logs" / (ORIGINS + ".log"),
+        OUT / f"logs/{ORIGINS}.log",
     wildcard_constraints:
         corpus=PART,
     conda:

@@ -8,7 +8,7 @@ OF_A_STUDY = "trials|countings|measures|scores|compressions|samples|premiums|par
 ruleorder: train > link_model
 ruleorder: vocabulary > link_tokenizer
 ruleorder: corpus > link_corpus
-ruleorder: download > origins > segmentation > entropies > trial > counting > link
+ruleorder: download > origins > segmentation > entropies > trial > counting > shard > download_shard > link
 ruleorder: measure > score > compression > sample > premium > parity > link
 
 
@@ -21,7 +21,7 @@ rule link_model:
         weights=OUT / MODEL / "model.safetensors",
         record=OUT / MODEL / "record.json",
     log:
-        OUT / "logs/links" / (MODEL + ".log"),
+        OUT / f"logs/links/{MODEL}.log",
     wildcard_constraints:
         study=STUDY,
         arm=PART,
@@ -44,7 +44,7 @@ rule link_tokenizer:
         tokenizer=OUT / TOKENIZER / "tokenizer.json",
         record=OUT / TOKENIZER / "record.json",
     log:
-        OUT / "logs/links" / (TOKENIZER + ".log"),
+        OUT / f"logs/links/{TOKENIZER}.log",
     wildcard_constraints:
         corpus=lab.corpus_of_a_tokenizer,
         label=PART,
@@ -66,7 +66,7 @@ rule link_corpus:
         text=OUT / CORPUS / "text.bin",
         record=OUT / CORPUS / "record.json",
     log:
-        OUT / "logs/links" / (CORPUS + ".log"),
+        OUT / f"logs/links/{CORPUS}.log",
     wildcard_constraints:
         corpus=PART,
     localrule: True
@@ -86,9 +86,9 @@ rule link:
         folder=directory(OUT / OTHER),
         record=OUT / OTHER / "record.json",
     log:
-        OUT / "logs/links" / (OTHER + ".log"),
+        OUT / f"logs/links/{OTHER}.log",
     wildcard_constraints:
-        name=f"(downloads|origins|entropies|segmentations/{PART}|({STUDY})/({OF_A_STUDY}))/{PART}",
+        name=f"(downloads|origins|shards/.+|entropies|segmentations/{PART}|({STUDY})/({OF_A_STUDY}))/{PART}",
     localrule: True
     conda:
         ENVIRONMENT

@@ -9,7 +9,7 @@ rule measure:
         folder=directory(OUT / MEASURE),
         record=OUT / MEASURE / "record.json",
     log:
-        OUT / "logs" / (MEASURE + ".log"),
+        OUT / f"logs/{MEASURE}.log",
     wildcard_constraints:
         study=STUDY,
         point=PART,
@@ -36,7 +36,7 @@ rule score:
         folder=directory(OUT / SCORE),
         record=OUT / SCORE / "record.json",
     log:
-        OUT / "logs" / (SCORE + ".log"),
+        OUT / f"logs/{SCORE}.log",
     wildcard_constraints:
         study=STUDY,
         point=PART,
@@ -63,7 +63,7 @@ rule compression:
         folder=directory(OUT / COMPRESSION),
         record=OUT / COMPRESSION / "record.json",
     log:
-        OUT / "logs" / (COMPRESSION + ".log"),
+        OUT / f"logs/{COMPRESSION}.log",
     wildcard_constraints:
         study=STUDY,
         point=PART,
@@ -89,7 +89,7 @@ rule sample:
         folder=directory(OUT / SAMPLE),
         record=OUT / SAMPLE / "record.json",
     log:
-        OUT / "logs" / (SAMPLE + ".log"),
+        OUT / f"logs/{SAMPLE}.log",
     wildcard_constraints:
         study=STUDY,
         point=PART,
@@ -115,7 +115,7 @@ rule premium:
         folder=directory(OUT / PREMIUM),
         record=OUT / PREMIUM / "record.json",
     log:
-        OUT / "logs" / (PREMIUM + ".log"),
+        OUT / f"logs/{PREMIUM}.log",
     wildcard_constraints:
         study=STUDY,
         point=PART,
@@ -141,7 +141,7 @@ rule parity:
         folder=directory(OUT / PARITY),
         record=OUT / PARITY / "record.json",
     log:
-        OUT / "logs" / (PARITY + ".log"),
+        OUT / f"logs/{PARITY}.log",
     wildcard_constraints:
         study=STUDY,
         language=PART,

@@ -11,7 +11,7 @@ rule vocabulary:
         tokenizer=OUT / TOKENIZER / "tokenizer.json",
         record=OUT / TOKENIZER / "record.json",
     log:
-        OUT / "logs" / (TOKENIZER + ".log"),
+        OUT / f"logs/{TOKENIZER}.log",
     wildcard_constraints:
         corpus=lab.corpus_of_a_tokenizer,
         label=PART,
@@ -36,7 +36,7 @@ rule published_vocabulary:
     output:
         record=OUT / PUBLISHED / "record.json",
     log:
-        OUT / "logs" / (PUBLISHED + ".log"),
+        OUT / f"logs/{PUBLISHED}.log",
     wildcard_constraints:
         label=PART,
     localrule: True
@@ -56,7 +56,7 @@ rule published_tokenizer:
     output:
         tokenizer=OUT / PUBLISHED / "tokenizer.json",
     log:
-        OUT / "logs" / (PUBLISHED + ".json.log"),
+        OUT / f"logs/{PUBLISHED}.json.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -73,11 +73,12 @@ rule segmentation:
         corpus=lab.needs(SEGMENTATION, "corpora"),
         tokenizer=lab.needs(SEGMENTATION, "tokenizers"),
         guide=lab.needs(SEGMENTATION, "entropies", "segmentations"),
+        shards=lab.needs(SEGMENTATION, "shards"),
     output:
         folder=directory(OUT / SEGMENTATION),
         record=OUT / SEGMENTATION / "record.json",
     log:
-        OUT / "logs" / (SEGMENTATION + ".log"),
+        OUT / f"logs/{SEGMENTATION}.log",
     wildcard_constraints:
         corpus=PART,
         pieces=PART,

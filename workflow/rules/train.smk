@@ -10,7 +10,7 @@ rule trial:
         folder=directory(OUT / TRIAL),
         record=OUT / TRIAL / "record.json",
     log:
-        OUT / "logs" / (TRIAL + ".log"),
+        OUT / f"logs/{TRIAL}.log",
     wildcard_constraints:
         study=STUDY,
         arm=PART,
@@ -38,7 +38,7 @@ rule train:
         weights=OUT / MODEL / "model.safetensors",
         record=OUT / MODEL / "record.json",
     log:
-        OUT / "logs" / (MODEL + ".log"),
+        OUT / f"logs/{MODEL}.log",
     wildcard_constraints:
         study=STUDY,
         arm=PART,
@@ -61,12 +61,13 @@ ENTROPIES = "entropies/{corpus}"
 rule entropies:
     """Score each byte of a corpus with a trained byte model."""
     input:
-        model=lab.needs(ENTROPIES),
+        model=lab.needs(ENTROPIES, "models"),
+        shards=lab.needs(ENTROPIES, "shards"),
     output:
         folder=directory(OUT / ENTROPIES),
         record=OUT / ENTROPIES / "record.json",
     log:
-        OUT / "logs" / (ENTROPIES + ".log"),
+        OUT / f"logs/{ENTROPIES}.log",
     wildcard_constraints:
         corpus=PART,
     conda:
@@ -91,7 +92,7 @@ rule counting:
         folder=directory(OUT / COUNTING),
         record=OUT / COUNTING / "record.json",
     log:
-        OUT / "logs" / (COUNTING + ".log"),
+        OUT / f"logs/{COUNTING}.log",
     wildcard_constraints:
         study=STUDY,
         point=PART,

@@ -13,7 +13,8 @@ from bytelab.startup import collect_less
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (
-    workflow.run, workflow.plan, workflow.status, workflow.report, workflow.clean, workflow.check, workflow.schema,
+    workflow.run, workflow.plan, workflow.status, workflow.report, workflow.clean, workflow.check, workflow.doctor,
+    workflow.schema,
     tokenizers.vocab, tokenizers.segment, scoring.score, proofs.certify, proofs.verify, laws.fit, laws.advise,
     models.evaluate, models.generate, models.export,
 ):  # fmt: skip

@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,7 +35,9 @@ def run(
     project, started = Project(load_config(source)), time.time()
     layout = project.layout
     if code := launch(project, words, partial(follow, project)):
-        if layout.snakemake_log.exists() and layout.snakemake_log.stat().st_mtime >= started:
+        if code > 128:
+            note("Stopped. Run the same command again to go on.")
+        elif layout.snakemake_log.exists() and layout.snakemake_log.stat().st_mtime >= started:
             if found := mistakes(layout):
                 raise UserError("\n".join(found))
             _show_failures(layout)
@@ -76,6 +79,12 @@ def plan(source: Source = "quick", as_json: AsJson = False) -> None:
                     k: " ".join(f"{x:g}" for x in v) if isinstance(v, list) else v for k, v in row.items() if v != []
                 }
                 print("   ", "; ".join(f"{k} {v:g}" if isinstance(v, float) else f"{k} {v}" for k, v in cells.items()))
+        longest, largest, memory = (costs[key] for key in ("longest_job", "largest_request", "most_memory"))
+        if costs["gpu_hours"]:
+            print(f"GPU time: about {costs['gpu_hours']:,.1f} hours of an H100")
+            print(f"largest request: {largest['gpus']} GPUs on {largest['nodes']} nodes, for {largest['name']}")
+        print(f"longest job: up to {duration(3600 * longest['hours'])}, for {longest['name']}")
+        print(f"most memory on a node: {size(1e6 * memory['memory_mb'])}, for {memory['name']}")
     for warning in costs["warnings"]:
         note(f"warning: {warning}")
 
@@ -130,12 +139,40 @@ def check(
         raise UserError('--options must be a JSON object, like {"rate": 0.2}.') from None
     from bytelab.train.checking import findings, spec_to_check
 
+    _print_findings(file, findings(spec_to_check(file, given)))
+
+
+def _print_findings(subject: str, findings: Iterable[tuple[str, bool, str]]) -> None:
     failed = []
-    for name, passed, finding in findings(spec_to_check(file, given)):
-        print(f"{'ok' if passed else 'FAILED':6} {name}: {finding}")
+    for name, passed, finding in findings:
+        print(f"{'ok' if passed else 'FAILED':6} {name}: {finding}", flush=True)
         failed += [] if passed else [name]
     if failed:
-        raise UserError(f"{file} failed on {' and '.join(failed)}.")
+        raise UserError(f"{subject} failed on {' and '.join(failed)}.")
+
+
+def doctor(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[PRESET or FILE] [-- --profile PROFILE]")] = None,
+) -> None:
+    """Check that this machine, or with a profile a node of the cluster, can train. The default config is gpu."""
+    from bytelab.config.loading import load_config
+    from bytelab.files import read_json
+    from bytelab.pipeline.launch import launch
+    from bytelab.pipeline.project import Project
+
+    words = words or []
+    config = load_config(words.pop(0) if words and not words[0].startswith("-") else "gpu")
+    if words:
+        layout = (project := Project(config)).layout
+        (answer := layout.root / "doctor.json").unlink(missing_ok=True)
+        if launch(project, ["doctor", *words], lambda _: note("Waiting for the job.")) or not answer.exists():
+            raise UserError(f"The job did not end. See {layout.snakemake_log} and {layout.root}/logs/doctor.log.")
+        found = read_json(answer)
+    else:
+        from bytelab.pipeline.doctor import findings
+
+        found = findings(config.training.device, config.training.compile, config.cluster.gpu_memory_gb)
+    _print_findings("The check", found)
 
 
 def schema() -> None:

@@ -34,6 +34,7 @@ class Spec(Value, Generic[R]):
 
     kind: ClassVar[str]
     built_by: ClassVar[str]  # a function of the spec and a `Workplace`, imported only when there is work for it
+    shard_built_by: ClassVar[str] = ""  # the same for a `ShardSpec` of it, if its work can be divided
     revision: ClassVar[int] = 1  # raised when the code gives other numbers for the same spec
 
     @cached_property

@@ -26,7 +26,7 @@ def unchanged_path(file: LocalFile) -> Path:
     return path
 
 
-def describe_error(error: Exception, path: str) -> str:
+def describe_error(error: BaseException, path: str) -> str:
     """An error in a user's file, with the line of theirs that led to it."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == Path(path)]
     return f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
@@ -53,7 +53,7 @@ def load_module(file: LocalFile) -> ModuleType:
         try:
             # Not importlib: its bytecode cache misses an edit made within the same second.
             exec(compile(code, path, "exec"), module.__dict__)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             del sys.modules[name]
             raise UserError(describe_error(error, path)) from None
     return sys.modules[name]

@@ -12,11 +12,17 @@ class Record(TypedDict, total=False):
     spec: dict[str, Any]
 
 
+class ShardRecord(Record, total=False):
+    changes: dict[str, int]  # in a corpus's text
+    facts: dict[str, Any]  # of a segmentation
+    spent: bool  # it has been gathered, and its files are gone
+
+
 class DownloadRecord(Record):
     bytes: int
     file: NotRequired[str]
     sha256: NotRequired[str]
-    files: NotRequired[dict[str, str]]  # of a git source: each one's path in the repository
+    files: NotRequired[dict[str, str]]  # of a git source or a data set: each one's path there
 
 
 class TextSplit(TypedDict):
@@ -52,6 +58,7 @@ class SegmentedSplit(TypedDict):
 
 class SegmentationRecord(Record, total=False):
     splits: dict[str, SegmentedSplit]
+    packing: int  # the version of its files; without it they are plain arrays
     symbols: int
     lossless: bool  # on this corpus
     lost: list[str]  # some of the characters that do not come back from the ids

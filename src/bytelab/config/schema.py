@@ -24,7 +24,19 @@ from bytelab.config.plugins import is_plugin
 from bytelab.config.specs import ROPE_BASE
 from bytelab.errors import unknown
 
-_TAKEN = ("all", "corpora", "downloads", "entropies", "logs", "origins", "segmentations", "tensorboard", "work")
+_TAKEN = (
+    "all",
+    "corpora",
+    "downloads",
+    "entropies",
+    "logs",
+    "origins",
+    "segmentations",
+    "shards",
+    "doctor",
+    "tensorboard",
+    "work",
+)
 
 
 def _no_repeats(items: list[Any]) -> list[Any]:
@@ -57,6 +69,7 @@ def _safe_name(name: str) -> str:
 Name = Annotated[str, AfterValidator(_safe_name)]
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
+Scale = Annotated[float, Field(gt=0, le=1000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 VocabularySize = Annotated[int, Field(gt=256, le=1_000_000)]
 Beta = Annotated[float, Field(ge=0, lt=1)]
@@ -65,7 +78,7 @@ RopeBase = Annotated[float, Field(gt=1)]
 Context = Annotated[int, Field(ge=8)]
 Sentence = Annotated[str, Field(min_length=1, max_length=200)]
 Pretokenizer = Annotated[str, AfterValidator(pretokenizers.checked)]
-Seed = Annotated[int, Field(ge=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**64)]
 Precision = Literal["fp32", "bf16"]
 Schedule = Literal["linear", "cosine"]
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -211,6 +224,8 @@ class Training(Keys):
     sharded: bool | None = None
     compile: bool = True
     tensorboard: bool = False
+    shuffle: bool = True
+    entropy_bits: Literal[16, 32] = 32
 
     def under(self, recipe: Recipe) -> Self:
         changes = recipe.model_dump(include=set(Recipe.model_fields), exclude_none=True)
@@ -224,6 +239,8 @@ class Cluster(Keys):
     gpu_memory_gb: Positive = 80
     gpus_per_node: Count = 8
     max_job_hours: Positive = 48
+    max_memory_gb: Positive | None = None  # of a node
+    shard_bytes: Count = 10_000_000_000
 
 
 class Shape(Keys):
@@ -246,7 +263,7 @@ class Shape(Keys):
 class Size(Keys):
     """A model size and a length of training."""
 
-    scale: Positive | None = None
+    scale: Scale | None = None
     shape: Shape | None = None  # instead of the scale
     steps: Count
 

@@ -19,6 +19,7 @@ BYTE_VALUES = 256
 ROPE_BASE = 500_000.0  # Llama 3's
 ORIGINS = "test.origins.bin"  # in a corpus's folder
 WEIGHTS = "model.safetensors"  # in a run's folder
+SURPRISAL_BYTES = 4_000_000_000  # at the start of a split, for which surprisals are stored
 SPLITS = ("train", "tune", "test")
 
 
@@ -57,6 +58,7 @@ class DownloadSpec(Spec[records.DownloadRecord]):
 
     kind = "download"
     built_by = "bytelab.corpus.download:download"
+    shard_built_by = "bytelab.corpus.download:download_shard"
     source: str  # url, wheel, dataset, tokenizer or git
     name: str = ""  # what identifies the content where no hash does
     sha256: str = ""
@@ -85,6 +87,7 @@ class Reading(Value):
 class CorpusSpec(Spec[records.CorpusRecord]):
     kind = "corpus"
     built_by = "bytelab.corpus.building:build_corpus"
+    shard_built_by = "bytelab.corpus.scanning:scan_shard"
     files: tuple[LocalFile, ...] = ()
     download: DownloadSpec | None = None
     member: str | None = None  # of a downloaded wheel
@@ -129,13 +132,16 @@ class EntropySpec(Spec[records.EntropyRecord]):
 
     kind = "entropy"
     built_by = "bytelab.train.entropies:store_entropies"
+    shard_built_by = "bytelab.train.entropies:score_shard"
     run: RunSpec
+    float_bytes: int = 4  # of each stored value
 
 
 @dataclass(frozen=True)
 class SegmentationSpec(Spec[records.SegmentationRecord]):
     kind = "segmentation"
     built_by = "bytelab.segment.storing:build_segmentation"
+    shard_built_by = "bytelab.segment.storing:segment_shard"
     corpus: CorpusSpec
     rule: str  # vocabulary, whitespace, stride, random or entropy
     vocabulary: VocabularySpec | None = None
@@ -198,6 +204,7 @@ class InterventionSpec(Value):
     reads: int = unhashed(1)  # bytes per position, for planning without loading the part
     in_curves: bool = True  # whether it is on, while it lasts, in the evaluations during training
     published_size: int = unhashed(0)  # of the boundaries' vocabulary, where its spec does not say
+    uses_ids: bool = unhashed(False)  # of those boundaries; memory is then planned for a head over them
 
 
 @dataclass(frozen=True)
@@ -250,6 +257,25 @@ class RunSpec(Spec[records.RunRecord]):
     placement: Placement = unhashed(Placement())  # noqa: RUF009
     equal_context: bool = False  # a row of tokens holds context_bytes, though the steps are given
     training_segmentation: SegmentationSpec | None = None  # the same tokens, split at random
+    shuffled: bool = True  # otherwise it reads the documents in their stored order
+
+
+@dataclass(frozen=True)
+class ShardSpec(Spec[records.ShardRecord]):
+    """One of `count` parts of the work for another entry. That entry's id and bytes do not depend on the count."""
+
+    kind = "shard"
+    built_by = "bytelab.shards:build_shard"
+    whole: Spec
+    index: int
+    count: int
+
+    @cached_property
+    def needs(self) -> tuple[Spec, ...]:
+        return self.whole.needs
+
+    def share_of(self, size: int) -> range:
+        return range(self.index * size // self.count, (self.index + 1) * size // self.count)
 
 
 @dataclass(frozen=True)
@@ -289,6 +315,7 @@ class CountingSpec(Spec[records.CountingRecord]):
     context_bytes: int
     eval_bytes: int
     seed: int
+    shuffled: bool = True
 
 
 @dataclass(frozen=True)

@@ -132,10 +132,10 @@ def json_objects(path: Path, encoding: str | None, changes: Counter[str], advice
 
 def _json_cells(path: Path, reading: Reading, changes: Counter[str]) -> Cells:
     advice = "; for plain text, give `format: text` in a corpus, or --format text"
-    return _fields(path, json_objects(path, reading.encoding, changes, advice), reading.column)
+    return fields_of(path, json_objects(path, reading.encoding, changes, advice), reading.column)
 
 
-def _fields(path: Path, rows: Cells, column: str) -> Cells:
+def fields_of(path: Path, rows: Cells, column: str) -> Cells:
     first_keys, found = None, False
     for where, row in rows:
         first_keys = first_keys or _field_names(row)
@@ -186,7 +186,7 @@ def _arrow_cells(path: Path, reading: Reading, changes: Counter[str]) -> Cells:
                 raise UserError(f"{path}: no column {reading.column!r} (found: {', '.join(names)}). {_COLUMN_FIX}")
             batches = table.iter_batches(batch_size=32, columns=[column], use_threads=False) if is_parquet else table
             cells = enumerate((cell.as_py() for batch in batches for cell in batch.column(column)), 1)
-            yield from _fields(path, ((f"row {number}", {column: cell}) for number, cell in cells), reading.column)
+            yield from fields_of(path, ((f"row {number}", {column: cell}) for number, cell in cells), reading.column)
         except (pyarrow.ArrowException, OSError) as error:
             kind = "Parquet" if is_parquet else "Arrow"
             raise UserError(f"{path} is not a whole {kind} file ({error}). Get a whole copy.") from None

@@ -1,30 +1,30 @@
 """Fetches sources. Only a complete, checked download reaches the store."""
 
-import json
 import logging
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar, cast
 
 import requests
 import tenacity
 import urllib3
-from xopen import xopen
 
-from bytelab.config.records import DownloadRecord
-from bytelab.config.specs import DownloadSpec
-from bytelab.corpus.documents import field
+from bytelab.config.records import DownloadRecord, ShardRecord
+from bytelab.config.specs import DownloadSpec, ShardSpec
+from bytelab.corpus.dataset import fetch_dataset, fetch_shard
 from bytelab.corpus.git import fetch_files
 from bytelab.errors import UserError
 from bytelab.files import sha256_of
-from bytelab.reading import saved_rows
 from bytelab.store import Workplace
 
 ATTEMPTS = 4
 FIRST_PAUSE_SECONDS = 1.0
 _PASSING = (ConnectionError, TimeoutError, requests.RequestException, urllib3.exceptions.HTTPError)
+Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -46,36 +46,6 @@ def _fetch_wheel(spec: DownloadSpec, folder: Path) -> Path:
     if result.returncode:
         raise ConnectionError(result.stderr.strip().rpartition("\n")[2])
     return next(folder.glob("*.whl"))
-
-
-def _fetch_dataset(spec: DownloadSpec, folder: Path) -> Path:
-    import datasets
-
-    try:
-        if saved_rows(Path(spec.location)):
-            saved = datasets.load_from_disk(spec.location)
-            rows = saved[spec.split] if isinstance(saved, datasets.DatasetDict) else saved
-        else:
-            revision = spec.revision_pin or None
-            rows = datasets.load_dataset(
-                spec.location, spec.subset, split=spec.split, revision=revision, streaming=True
-            )
-    except (FileNotFoundError, KeyError, ValueError) as error:
-        raise UserError(f"Cannot open the data set {spec.location}: {error} Check `dataset`.") from None
-    path, size = folder / "rows.jsonl.zst", 0
-    with xopen(path, "wt", threads=0) as file:
-        for row in rows:
-            if spec.column not in row and spec.column.partition(".")[0] not in row:
-                raise UserError(f"{spec.location} has no column {spec.column!r}. Set `column` to one of {list(row)}.")
-            try:
-                text = field(row, spec.column)
-            except KeyError:
-                text = None
-            size += len(text.encode()) if isinstance(text, str) else 0
-            if spec.max_bytes and size > spec.max_bytes:
-                break
-            file.write(json.dumps({spec.column: text}, ensure_ascii=False) + "\n")
-    return path
 
 
 def published_tokenizer(name: str) -> Path:
@@ -106,7 +76,6 @@ def _fetch_tokenizer(spec: DownloadSpec, folder: Path) -> Path:
 _FETCHERS: dict[str, Callable[[DownloadSpec, Path], Path]] = {
     "url": _fetch_url,
     "wheel": _fetch_wheel,
-    "dataset": _fetch_dataset,
     "tokenizer": _fetch_tokenizer,
 }
 
@@ -122,7 +91,7 @@ def _fetch_file(spec: DownloadSpec, folder: Path) -> DownloadRecord:
     return {"file": path.name, "sha256": found, "bytes": path.stat().st_size}
 
 
-def download(spec: DownloadSpec, place: Workplace) -> DownloadRecord:
+def _patiently(spec: DownloadSpec, fetch: Callable[[], Result]) -> Result:
     what = spec.location or spec.name
     patiently = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(_PASSING),
@@ -132,8 +101,18 @@ def download(spec: DownloadSpec, place: Workplace) -> DownloadRecord:
         reraise=True,
     )
     try:
-        return patiently(fetch_files if spec.source == "git" else _fetch_file, spec, place.folder)
+        return patiently(fetch)
     except _PASSING as error:
         raise UserError(
             f"Could not download {what} in {ATTEMPTS} attempts: {error}. Check the network and run again."
         ) from None
+
+
+def download(spec: DownloadSpec, place: Workplace) -> DownloadRecord:
+    if spec.source == "dataset":
+        return _patiently(spec, partial(fetch_dataset, spec, place))
+    return _patiently(spec, partial(fetch_files if spec.source == "git" else _fetch_file, spec, place.folder))
+
+
+def download_shard(shard: ShardSpec, place: Workplace) -> ShardRecord:
+    return _patiently(cast(DownloadSpec, shard.whole), partial(fetch_shard, shard, place))

@@ -50,19 +50,21 @@ class Text:
 
     def documents(self, first: int, stop: int) -> "Text":
         offsets = self.offsets[first : stop + 1]
-        return Text(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+        # The training split starts at 0, so its offsets stay on disk.
+        return Text(self.data[offsets[0] : offsets[-1]], offsets - offsets[0] if offsets[0] else offsets)
 
     def head(self, size_bytes: int) -> "Text":
         """The fewest leading documents that hold `size_bytes`. A stored split is shuffled, so it is a sample."""
         return self.documents(0, min(int(np.searchsorted(self.offsets, size_bytes)), len(self)))
 
-    def chunks(self, size_bytes: int) -> Iterator[tuple[int, "Text"]]:
-        """Runs of whole documents of about that size, each with its first byte's position."""
+    def chunks(self, size_bytes: int, within: range | None = None) -> Iterator[tuple[int, "Text"]]:
+        """Runs of whole documents of about that size, each with its first byte's position, if that is `within`."""
         first = 0
-        while first < len(self):
+        while first < len(self) and (within is None or self.offsets[first] < within.stop):
             stop = int(np.searchsorted(self.offsets, self.offsets[first] + size_bytes))
             stop = min(max(stop, first + 1), len(self))
-            yield int(self.offsets[first]), self.documents(first, stop)
+            if within is None or self.offsets[first] >= within.start:
+                yield int(self.offsets[first]), self.documents(first, stop)
             first = stop
 
 

@@ -9,7 +9,7 @@ from bytelab.config.options import class_of, instance_of, validated
 from bytelab.config.parts import INTERVENTIONS
 from bytelab.config.specs import InterventionSpec, ModelSpec, Part
 from bytelab.families.family import family_of
-from bytelab.files import read_json, write_json
+from bytelab.files import read_note, write_json
 from bytelab.interventions.hooks import Intervention, Sizes
 
 COMMON_OPTIONS = ("until", "boundaries")
@@ -62,10 +62,10 @@ def resolve(name: str, options: dict[str, Any], where: str, cache: Path | None) 
         traits = _inspect(part, options, where)
         return Part(name, traits.options_json, traits.revision), traits
     saved = cache and cache / f"{digest([part.source.sha256, options, list(Traits.__annotations__), _CHECKS])}.json"
-    if saved and saved.exists() and saved.read_bytes().endswith(b"\n"):
-        traits = Traits(**read_json(saved))
+    if saved and (note := read_note(saved)) and note.pop("checksum", None) == digest(note):
+        traits = Traits(**note)
     else:
         traits = _inspect(part, options, where)
         if saved:
-            write_json(saved, asdict(traits))
+            write_json(saved, asdict(traits) | {"checksum": digest(asdict(traits))})
     return replace(part, options_json=traits.options_json), traits

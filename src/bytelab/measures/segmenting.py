@@ -38,7 +38,7 @@ def _by_entropy(spec: SegmentationSpec, store: Store, device: str) -> Cut:
 
     def cut(text: Text, apart: bool) -> Segmentation:
         bits = byte_bits(guide, text, run.context_bytes, Device(device, run.precision), apart=apart)
-        return patchers.by_entropy(text, np.concatenate([np.empty(0, "f4"), *(each[0] for each in bits)]), threshold)
+        return patchers.by_entropy(text, np.concatenate([np.empty(0, "f4"), *(each[0] for _, each in bits)]), threshold)
 
     return cut
 

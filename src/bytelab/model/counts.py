@@ -13,7 +13,7 @@ from bytelab.config.specs import ModelSpec
 PASSES = 3
 MATRIX_GAIN = 0.5  # a matrix starts with this deviation over the root of its fan-in
 EMBEDDING_DEVIATION = 0.3
-_BLOCK_BYTES = 48  # per position and channel
+_BLOCK_BYTES = 66  # per position and channel, without the compiler's savings
 
 
 def hidden_width(width: int) -> int:

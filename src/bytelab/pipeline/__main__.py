@@ -12,9 +12,10 @@ from bytelab.errors import UserError, unknown
 from bytelab.files import read_json
 from bytelab.pipeline.building import build_all
 from bytelab.pipeline.layout import Layout
+from bytelab.pipeline.seals import seal
 from bytelab.startup import collect_less
+from bytelab.stopping import STOP_SIGNALS, stop_with_parent
 from bytelab.store import Store, Workplace
-from bytelab.train import STOP_SIGNALS
 
 log = logging.getLogger("bytelab")
 
@@ -45,7 +46,7 @@ def _build(job_file: Path, share: int | None, log_file: Path | None) -> int:
     else:
         curves = layout.root / "tensorboard" if job.get("tensorboard") else None
         wanted = {names.get(spec_id, spec_id): specs[spec_id] for spec_id in job["shares"][share or 0]}
-        place = Workplace(store, job["device"], job["checkpoint_seconds"], curves)
+        place = Workplace(store, job["device"], job["checkpoint_seconds"], curves, shards=job.get("shards", 1))
         failures = build_all(wanted, place, job.get("replaces", {}), log_file)
         code = 0 if not failures else 2 if all(isinstance(error, UserError) for error in failures) else 1
     if names and share is None and not code:
@@ -64,6 +65,8 @@ def main() -> int:
     arguments = parser.parse_args()
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
+    if arguments.log or arguments.share is not None:  # started by the workflow, and not by hand
+        stop_with_parent()
     if arguments.log:
         log.addHandler(logging.FileHandler(arguments.log, encoding="utf-8"))
     try:
@@ -91,6 +94,8 @@ def main() -> int:
             )
         else:
             results.report(layout)
+        if arguments.step in ("analyse", "draw", "report"):
+            seal(layout, arguments.step, arguments.study or "")
     except UserError as error:
         log.error("%s", error)
         return 2

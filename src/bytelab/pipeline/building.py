@@ -14,6 +14,8 @@ from bytelab.config.identity import Spec
 from bytelab.config.plugins import forget_plugins
 from bytelab.errors import UserError
 from bytelab.files import write_json
+from bytelab.shards import shards_of
+from bytelab.stopping import Stopped
 from bytelab.store import RECORD, Workplace
 
 FAILURE = "failure.json"
@@ -42,13 +44,15 @@ def build(spec: Spec, place: Workplace, wait: bool = True, replaces: int | None 
         with store.building(spec) as (folder, record):
             own = replace(place, folder=folder, name=place.name or f"{spec.kind} {spec.id}")
             record.update(resolve_name(spec.built_by)(spec, own))
+        for shard in shards_of(spec, place.shards) if place.shards > 1 else ():
+            store.spend(shard)
 
 
 def build_all(
     wanted: Mapping[str, Spec], place: Workplace, replaces: Mapping[str, int], log_file: Path | None
-) -> list[Exception]:
+) -> list[BaseException]:
     """Build each spec, given by name, whatever becomes of the others. Those that another process holds come last."""
-    failures: list[Exception] = []
+    failures: list[BaseException] = []
     queue = [(name, spec, False) for name, spec in wanted.items()]
     for name, spec, wait in queue:
         try:
@@ -56,7 +60,9 @@ def build_all(
         except Timeout:
             log.info("%s is being built by another process", name)
             queue.append((name, spec, True))
-        except Exception as error:
+        except Stopped:
+            raise
+        except (Exception, SystemExit) as error:
             failures.append(error)
             expected = isinstance(error, UserError | OSError)
             log.error("%s failed: %s", name, error if expected else traceback.format_exc())

@@ -1,24 +1,28 @@
 """What a spec will take, estimated from the spec alone. The figures are cautious, since a scheduler enforces them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from bytelab.config import specs
 from bytelab.config.identity import Spec
 from bytelab.families.family import row_flops, total_parameters
 from bytelab.model.counts import PASSES
 from bytelab.reading import COMPRESSED_SUFFIXES
-from bytelab.studies.planning import Planner
+from bytelab.studies.planning import GUESSED_SUBWORD_BYTES, Planner
 from bytelab.studies.sources import WIKIPEDIA_BYTES
 from bytelab.train.placement import GPU_FLOPS_PER_SECOND, STATE_BYTES, gpu_bytes, row_bytes
 from bytelab.train.shape import expected_bytes, shape_of
 
-_FLOPS_PER_SECOND = {"cpu": 40e9, "cuda": GPU_FLOPS_PER_SECOND}
+FLOPS_PER_SECOND = {"cpu": 40e9, "cuda": GPU_FLOPS_PER_SECOND}
 _SECONDS_PER_POSITION = {"cpu": 8e-6, "cuda": 5e-8}
 _START_SECONDS = {"cpu": 2, "cuda": 5}
 _TEXT_BYTES_PER_SECOND = 2e6
+_GATHERED_BYTES_PER_SECOND = {"corpus": 40e6, "segmentation": 100e6, "entropy": 100e6, "download": 1e9}
 _UNKNOWN_BYTES = 1 << 30
+_SHUFFLING_SHARE = 0.025  # of the text's size, in memory: 50 bytes for a document of 2,000
+MAX_SHARDS = 500  # gathering a corpus keeps a file of each open
 BASE_MEMORY_MB = 2000
 BUILDER_MEMORY_MB = 4000  # which even a little text can need, if it has no spaces
 
@@ -39,6 +43,7 @@ class Cost:
 class Costs:
     def __init__(self, planner: Planner) -> None:
         self.planner, self.device = planner, planner.config.training.device
+        self._shard_counts: dict[str, int] = {}
         self._known: dict[str, Cost] = {}
         self._train_bytes: dict[str, float | None] = {}
         self._piece_bytes: dict[str | None, float] = {}
@@ -65,13 +70,14 @@ class Costs:
         shape, parameters = shape_of(spec, bytes_per_piece), total_parameters(spec.model)
         rows = shape.steps * spec.batch_rows
         passes = 2 if shape.flops.local else 1
-        seconds = rows * (shape.flops.total + shape.padding_flops) / _FLOPS_PER_SECOND[self.device]
+        seconds = rows * (shape.flops.total + shape.padding_flops) / FLOPS_PER_SECOND[self.device]
         seconds += rows * shape.positions * passes * _SECONDS_PER_POSITION[self.device] + _START_SECONDS[self.device]
         place, on_gpu = spec.placement, self.device == "cuda"
         if on_gpu:  # each process builds the model, or reads a checkpoint, on the host first
             memory = 6e9 + 16 * parameters
         else:
             memory = STATE_BYTES * parameters + 3 * spec.batch_rows * row_bytes(spec.model, shape, False)
+        memory += spec.shuffled * _SHUFFLING_SHARE * (self.train_bytes(spec.corpus) or 0)
         processes = place.gpus // place.nodes
         return Cost(
             seconds / place.gpus,
@@ -85,24 +91,66 @@ class Costs:
             gpu_bytes=gpu_bytes(spec, shape) * on_gpu,
         )
 
+    def shard_count(self, spec: Spec) -> int:
+        """From the config alone. If it changed as entries are built, finished shards would be lost."""
+        if not spec.shard_built_by:
+            return 1
+        if spec.id not in self._shard_counts:
+            cluster, size, most = self.planner.config.cluster, 0.0, MAX_SHARDS
+            if isinstance(spec, specs.DownloadSpec):
+                size = spec.max_bytes or 0
+            elif isinstance(spec, specs.CorpusSpec):  # a shard is some of its files
+                size = _guess_source_bytes(spec) or 0
+                most = most if spec.download and spec.download.source == "dataset" else min(most, len(spec.files))
+            else:
+                size = _guess_train_bytes(corpus_of(spec)) or 0
+            by_time = 4 * self._undivided(spec, size).seconds / (3600 * cluster.max_job_hours)
+            self._shard_counts[spec.id] = max(1, min(most, math.ceil(max(size / cluster.shard_bytes, by_time))))
+        return self._shard_counts[spec.id]
+
+    def _undivided(self, spec: Spec, size: float) -> Cost:
+        """Of an entry that may have shards, as one job over that much text."""
+        match spec:
+            case specs.DownloadSpec():
+                return Cost(60 + (spec.max_bytes or 0) / 10e6, disk_bytes=(spec.max_bytes or 15e6) / 3)
+            case specs.SegmentationSpec():
+                bytes_per_piece, symbols = self._bytes_per_piece(spec), self.planner.symbols(spec)
+                if spec.vocabulary and bytes_per_piece == GUESSED_SUBWORD_BYTES:  # English does about this
+                    bytes_per_piece = min(4.6, 0.4 * math.log2(symbols) - 1.4)
+                disk_bytes = size * _packed_share(spec, bytes_per_piece, symbols)
+                return Cost(size / _TEXT_BYTES_PER_SECOND, disk_bytes=disk_bytes)
+            case specs.EntropySpec():
+                context = spec.run.context_bytes
+                flops = 2 * size * row_flops(spec.run.model, context).total / PASSES / context
+                seconds = flops / FLOPS_PER_SECOND[self.device] + size * _SECONDS_PER_POSITION[self.device]
+                disk_bytes = spec.float_bytes * (size + min(size, specs.SURPRISAL_BYTES))
+                return Cost(seconds, 2 * BASE_MEMORY_MB, disk_bytes, gpus=int(self.device == "cuda"))
+        return Cost(max(size, _guess_source_bytes(corpus_of(spec)) or 0) / _TEXT_BYTES_PER_SECOND, disk_bytes=size)
+
+    def _divisible(self, spec: Spec) -> Cost:
+        """A shard takes its share of the time. Its disk is freed when it is gathered, so it counts with the whole."""
+        whole = spec.whole if isinstance(spec, specs.ShardSpec) else spec
+        size = 0.0
+        if not isinstance(whole, specs.DownloadSpec):
+            corpus = corpus_of(whole)
+            size = self.train_bytes(corpus) or _UNKNOWN_BYTES
+            size += 2 * min(corpus.held_out_share * size, corpus.max_held_out_bytes)
+        cost, count = self._undivided(whole, size), self.shard_count(whole)
+        if whole is not spec:
+            return replace(cost, seconds=cost.seconds / count, disk_bytes=0)
+        if count == 1:
+            return cost
+        gathered = max(cost.disk_bytes, _guess_source_bytes(whole) or 0 if isinstance(whole, specs.CorpusSpec) else 0)
+        return Cost(10 + gathered / _GATHERED_BYTES_PER_SECOND[spec.kind], disk_bytes=cost.disk_bytes)
+
     def _estimate(self, spec: Spec) -> Cost:
         if isinstance(spec, specs.RunSpec):
             return self.run(spec, self._bytes_per_piece(spec.training_segmentation or spec.segmentation))
-        corpus = spec.run.corpus if isinstance(spec, specs.EntropySpec) else getattr(spec, "corpus", spec)
-        size = self.train_bytes(corpus) or _UNKNOWN_BYTES if isinstance(corpus, specs.CorpusSpec) else 0
+        if spec.shard_built_by or isinstance(spec, specs.ShardSpec):
+            return self._divisible(spec)
+        corpus = getattr(spec, "corpus", None)
+        size = self.train_bytes(corpus) or _UNKNOWN_BYTES if corpus else 0
         match spec:
-            case specs.DownloadSpec():
-                return Cost(60, disk_bytes=(spec.max_bytes or 15e6) / 3)
-            case specs.CorpusSpec():
-                return Cost(size / _TEXT_BYTES_PER_SECOND, disk_bytes=size)
-            case specs.SegmentationSpec():
-                return Cost(size / _TEXT_BYTES_PER_SECOND, disk_bytes=12 * size / self._bytes_per_piece(spec))
-            case specs.EntropySpec():
-                flops = (
-                    2 * size * row_flops(spec.run.model, spec.run.context_bytes).total / PASSES / spec.run.context_bytes
-                )
-                seconds = flops / _FLOPS_PER_SECOND[self.device] + size * _SECONDS_PER_POSITION[self.device]
-                return Cost(seconds, 2 * BASE_MEMORY_MB, 8 * size, gpus=int(self.device == "cuda"))
             case specs.OriginSpec():  # a corpus that was stored without them is built again
                 store = self.planner.store
                 is_again = store.has(spec.corpus) and not (store.folder(spec.corpus) / specs.ORIGINS).exists()
@@ -125,19 +173,38 @@ class Costs:
         return Cost(2 + min(size, 200e6) / 2e7, 2 * BASE_MEMORY_MB)
 
 
+def corpus_of(spec: Any) -> specs.CorpusSpec:
+    """Of a corpus, its entropies or a segmentation of it."""
+    return spec.run.corpus if isinstance(spec, specs.EntropySpec) else getattr(spec, "corpus", spec)
+
+
+def _packed_share(spec: specs.SegmentationSpec, bytes_per_piece: float, symbols: int) -> float:
+    """Bytes on disk for each byte of text: the entropy of lengths that are geometric, and that of ids by Zipf's law."""
+    start = 1 / bytes_per_piece
+    if spec.rule == "stride" or start >= 1:
+        length_bits = 0.1 if bytes_per_piece % 1 == 0 else 1.0
+    else:
+        length_bits = -(start * math.log2(start) + (1 - start) * math.log2(1 - start)) / start
+    id_bits = 0.0
+    if spec.vocabulary:
+        id_bits = 5 if spec.vocabulary.builder.name == "characters" else 3.5 + 0.55 * math.log2(symbols)
+    return (length_bits + id_bits) / 8 / bytes_per_piece
+
+
+def _guess_source_bytes(corpus: specs.CorpusSpec) -> float | None:
+    if corpus.member:
+        return next(known for language, known in WIKIPEDIA_BYTES.items() if f"_{language}-" in corpus.member)
+    if corpus.download:
+        return corpus.download.max_bytes
+    packed, paths = {*COMPRESSED_SUFFIXES, ".parquet"}, [Path(file.path) for file in corpus.files]
+    return sum(path.stat().st_size * (3.5 if path.suffix.lower() in packed else 1) for path in paths)
+
+
 def _guess_train_bytes(corpus: specs.CorpusSpec) -> float | None:
-    size: float | None
     if corpus.mix:
         sizes = [(_guess_train_bytes(part) or _UNKNOWN_BYTES) / share for part, share in corpus.mix]
         return min([*sizes, corpus.max_train_bytes or math.inf])
-    if corpus.member:
-        size = next(known for language, known in WIKIPEDIA_BYTES.items() if f"_{language}-" in corpus.member)
-    elif corpus.download:
-        size = corpus.download.max_bytes
-    else:
-        paths = [Path(file.path) for file in corpus.files]
-        packed = {*COMPRESSED_SUFFIXES, ".parquet"}
-        size = sum(path.stat().st_size * (3.5 if path.suffix.lower() in packed else 1) for path in paths)
+    size = _guess_source_bytes(corpus)
     if size is None:
         return corpus.max_train_bytes
     size -= 2 * min(corpus.held_out_share * size, corpus.max_held_out_bytes)

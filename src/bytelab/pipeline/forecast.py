@@ -3,12 +3,13 @@
 from collections import Counter
 from typing import Any
 
-from bytelab.config.identity import Spec, closure
-from bytelab.config.specs import RunSpec
+from bytelab.config.identity import Spec
+from bytelab.config.specs import CorpusSpec, RunSpec
 from bytelab.families.family import family_label, total_parameters
 from bytelab.model.counts import BlockShape, trunk_parameters
 from bytelab.pipeline.duration import Durations
-from bytelab.pipeline.project import Project
+from bytelab.pipeline.limits import job_obstacles, peak_disk_bytes
+from bytelab.pipeline.project import Plan, Project
 from bytelab.studies.planning import Entry
 
 
@@ -20,7 +21,8 @@ def _totals(specs: list[Spec], project: Project, studies: int = 1) -> dict[str, 
         "done": sum(map(project.store.has, runs)),
         "flops": sum(cost.flops for cost in costs),
         "bytes": round(sum(cost.text_bytes for cost in costs)),
-        "disk_bytes": round(sum(cost.disk_bytes for cost in costs)),
+        "disk_bytes": round(peak_disk_bytes(project, specs)),
+        "gpu_hours": sum(cost.seconds * cost.gpus for cost in costs) / 3600,
         "wall_seconds": round(Durations(project).wall_seconds(specs, studies)),
     }
 
@@ -62,14 +64,41 @@ def _models(specs: list[Spec]) -> list[dict[str, Any]]:
     ]
 
 
+def _extremes(plan: Plan) -> dict[str, Any]:
+    """Among single jobs. Downloads are left out, since they are not submitted."""
+    costs = {
+        plan.names.first[spec.id]: plan.project.costs.of(spec)
+        for spec in plan.uses
+        if getattr(spec, "whole", spec).kind != "download"
+    }
+    longest = max(costs, key=lambda name: costs[name].seconds)
+    largest = max(costs, key=lambda name: (costs[name].gpus, costs[name].memory_mb))
+    hungriest = max(costs, key=lambda name: costs[name].memory_mb)
+    return {
+        "longest_job": {"name": longest, "hours": costs[longest].seconds / 3600},
+        "largest_request": {"name": largest, "gpus": costs[largest].gpus, "nodes": costs[largest].nodes},
+        "most_memory": {"name": hungriest, "memory_mb": costs[hungriest].memory_mb},
+    }
+
+
+def _unread_text(plan: Plan) -> list[str]:
+    most_read: dict[CorpusSpec, float] = {}
+    for run in (spec for spec in plan.uses if isinstance(spec, RunSpec)):
+        most_read[run.corpus] = max(most_read.get(run.corpus, 0), plan.project.costs.of(run).text_bytes)
+    return [
+        f"{plan.names.first[corpus.id]}: no run reads more than {read / 1e9:.3g} of its {size / 1e9:.3g} GB, and all "
+        "of it is prepared. Lower its max_train_bytes or max_bytes to save time and disk."
+        for corpus, read in most_read.items()
+        if (size := plan.project.costs.train_bytes(corpus) or 0) > max(1e9, 3 * read)
+    ]
+
+
 def cost_plan(project: Project) -> dict[str, Any]:
     """Sizes that the scaling study adds to bracket an optimum are counted only once they are known."""
-    studies, every, warnings = {}, [], []
-    for study in project.config.study_names:
-        entries = [entry for entries in project.rounds(study) for entry in entries]
-        specs = closure(entry.spec for entry in entries)
+    plan, studies, warnings = project.plan(), {}, []
+    for study, own in plan.studies.items():
+        entries, specs = [entry for _, entry in own.entries], own.uses
         studies[study] = _totals(specs, project) | {"grid": _grid(entries), "models": _models(specs)}
-        every += specs
         epochs: dict[str, list[float]] = {}
         for entry in entries:
             if isinstance(entry.spec, RunSpec) and (size := project.costs.train_bytes(entry.spec.corpus)):
@@ -81,6 +110,7 @@ def cost_plan(project: Project) -> dict[str, Any]:
             "Use more text or shorter runs."
             for name, passes in epochs.items()
         ]
-    totals = _totals(closure(every), project, len(studies))
-    warnings += dict.fromkeys(project.planner.warnings)
+    totals = _totals(plan.uses, project, len(studies)) | _extremes(plan)
+    warnings += [*dict.fromkeys(project.planner.warnings), *_unread_text(plan)]
+    warnings += [f"on a cluster: {each}" for each in job_obstacles(project, plan.names, plan.uses, on_cluster=True)]
     return {"name": project.config.name, **totals, "studies": studies, "warnings": warnings}

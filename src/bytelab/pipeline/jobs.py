@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from bytelab.config.identity import Spec, dump
-from bytelab.config.specs import WEIGHTS, MeasureSpec, RunSpec
+from bytelab.config.specs import WEIGHTS, MeasureSpec, RunSpec, ShardSpec
 from bytelab.errors import unknown
-from bytelab.files import read_json, write_if_changed
+from bytelab.files import read_note, write_if_changed
 from bytelab.pipeline.batches import batches_of, demands
 from bytelab.pipeline.project import Plan
 from bytelab.store import RECORD
@@ -68,11 +68,14 @@ class Jobs:
         return self.lacks_weights(cast(MeasureSpec, spec).run if is_unmeasured else spec)
 
     def _is_built(self, name: str, spec: Spec) -> bool:
+        if isinstance(spec, ShardSpec) and self.store.is_spent(spec) and not self.store.has(spec.whole):
+            return False
         return self.store.has(spec) and not self.lacks_weights(spec) and not self.is_forced(name)
 
     def _needs(self, name: str, spec: Spec) -> list[str]:
         is_built = self._is_built(name, spec)
-        return [self.names.first[need.id] for need in spec.needs if not (is_built and self.lacks_weights(need))]
+        needs = (need for need in self.project.needs(spec) if not (is_built and self.lacks_weights(need)))
+        return [self.names.first[need.id] for need in needs if need.id in self.names.first]
 
     def _is_current(self, name: str) -> bool:
         if name not in self._current:
@@ -87,9 +90,8 @@ class Jobs:
 
     def _as_before(self, name: str) -> Job | None:
         """Snakemake repeats a job whose rule or inputs have changed, so a current name keeps the job that made it."""
-        try:
-            before = read_json(self.layout.job(name))
-        except (OSError, ValueError):
+        before = read_note(self.layout.job(name))
+        if not {"id", "after", "only_links"} <= set(before):
             return None
         if before["id"] != self.names.specs[name].id or not all(map(self._is_current, before["after"])):
             return None
@@ -141,6 +143,7 @@ class Jobs:
                     "store": self.project.config.store,
                     "device": training.device,
                     "checkpoint_seconds": training.checkpoint_seconds,
+                    "shards": self.project.costs.shard_count(self.names.specs[name]),
                     "tensorboard": training.tensorboard,
                     "names": {spec.id: each for each, spec in job.builds.items()},
                     "replaces": {spec.id: (self.store.folder(spec) / RECORD).stat().st_mtime_ns for spec in again},

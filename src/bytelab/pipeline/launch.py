@@ -1,22 +1,30 @@
 """Runs the workflow for a config."""
 
+import os
+import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+import psutil
 from filelock import FileLock, Timeout
 
 from bytelab.config.loading import ROOT, SNAKEFILE, snapshot
 from bytelab.errors import UserError
 from bytelab.files import write_if_changed
+from bytelab.pipeline.limits import obstacles
 from bytelab.pipeline.project import Project
+from bytelab.pipeline.queue import job_prefix, wait_for_earlier_jobs
 from bytelab.pipeline.workflow import STARTED
 
 PROFILES = ROOT / "workflow" / "profiles"
+_ONLY_LOOKING = ("--dry", "--dag", "--d3dag", "--rulegraph", "--filegraph", "--list", "--summary", "--report", "--help")
+Watch = Callable[[Callable[[float], bool]], None]
 
 
 def _with_profile(arguments: Sequence[str]) -> list[str]:
@@ -46,9 +54,73 @@ def _keep_log(messages: IO[bytes], log: Path, started: threading.Event) -> None:
     sys.stderr.flush()
 
 
-def launch(project: Project, arguments: Sequence[str], watch: Callable[[Callable[[float], bool]], None]) -> int:
+class _Stopper:
+    """On a first signal every job saves and stops. On a second, all are killed."""
+
+    def __init__(self, snakemake: subprocess.Popen[bytes]) -> None:
+        self.snakemake, self.signals = snakemake, list[int]()
+        self._told: set[psutil.Process] = set()
+
+    def on_signal(self, number: int, _: object) -> None:
+        self.signals.append(number)
+        if len(self.signals) == 1:
+            self.snakemake.send_signal(signal.SIGINT)  # it starts nothing more, and cancels a cluster's jobs
+            os.write(2, b"Stopping once the runs have saved. Interrupt again to stop at once.\n")
+        self.pass_on()
+
+    def pass_on(self) -> None:
+        """Called again and again, since a job may have been about to start."""
+        if not self.signals:
+            return
+        with suppress(psutil.Error):
+            for process in set(psutil.Process(self.snakemake.pid).children(recursive=True)) - self._told:
+                with suppress(psutil.Error):
+                    if "bytelab.pipeline" in process.cmdline():
+                        process.terminate()
+                        self._told.add(process)
+        if len(self.signals) > 1:
+            for job in self._told:
+                with suppress(psutil.Error):
+                    for process in [*job.children(recursive=True), job]:
+                        process.kill()
+            self.snakemake.kill()
+
+
+def _supervise(command: list[str], log: Path, watch: Watch) -> int:
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as snakemake:
+        started, stopper = threading.Event(), _Stopper(snakemake)
+        logger = threading.Thread(target=_keep_log, args=(snakemake.stderr, log, started))
+        logger.start()
+
+        def has_ended(seconds: float) -> bool:
+            end = time.monotonic() + seconds
+            while snakemake.poll() is None and time.monotonic() < end:
+                time.sleep(0.05)
+                stopper.pass_on()
+            return snakemake.returncode is not None
+
+        before = {number: signal.signal(number, stopper.on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            while not (started.is_set() or has_ended(0.1)):
+                pass
+            if started.is_set():
+                watch(has_ended)
+        finally:
+            while not has_ended(1):
+                pass
+            logger.join()
+            for number, handler in before.items():
+                signal.signal(number, handler)
+    return 128 + stopper.signals[0] if stopper.signals else snakemake.returncode
+
+
+def launch(project: Project, arguments: Sequence[str], watch: Watch) -> int:
     """`watch` is called if jobs run, with a function that waits for some seconds and says whether they have ended."""
-    project.plan()
+    plan, words = project.plan(), _with_profile(arguments)
+    is_real = not any(word == "-n" or word.startswith(_ONLY_LOOKING) for word in words)
+    on_cluster = "--workflow-profile" not in words[:1]
+    if is_real and (problems := obstacles(project, plan.names, plan.asked_for(words), on_cluster)):
+        raise UserError("\n".join(problems))
     layout = project.layout
     layout.work.mkdir(parents=True, exist_ok=True)
     lock = FileLock(layout.work / "lock")  # Snakemake's own would outlive a killed run; this one is freed by the system
@@ -59,30 +131,14 @@ def launch(project: Project, arguments: Sequence[str], watch: Callable[[Callable
             f"Another bytelab is building {layout.root}. Wait for it, or give this config another name."
         ) from None
     try:
+        if is_real and on_cluster:
+            wait_for_earlier_jobs(layout)
         asked = layout.work / "asked.json"  # it becomes config.json only if jobs are really run
         write_if_changed(asked, snapshot(project.config))
         command = [sys.executable, "-P", "-m", "bytelab.pipeline.repairs", "--snakefile", SNAKEFILE]
-        command += ["--configfile", str(asked), "--nolock", *_with_profile(arguments)]
-        with subprocess.Popen(command, stderr=subprocess.PIPE) as snakemake:
-            started = threading.Event()
-            logger = threading.Thread(target=_keep_log, args=(snakemake.stderr, layout.snakemake_log, started))
-            logger.start()
-
-            def has_ended(seconds: float) -> bool:
-                with suppress(subprocess.TimeoutExpired):
-                    snakemake.wait(seconds)
-                return snakemake.returncode is not None
-
-            try:
-                while not (started.is_set() or has_ended(0.1)):
-                    pass
-                if started.is_set():
-                    watch(has_ended)
-                return snakemake.wait()
-            except KeyboardInterrupt:  # it got the signal too, and its jobs are saving
-                return snakemake.wait() or 130
-            finally:
-                snakemake.wait()
-                logger.join()
+        # Ids and checksums say what is whole. A job that outlived its Snakemake would otherwise be submitted again.
+        command += ["--configfile", str(asked), "--nolock", "--ignore-incomplete"]
+        command += ["--slurm-jobname-prefix", job_prefix(layout), *words]
+        return _supervise(command, layout.snakemake_log, watch)
     finally:
         lock.release()

@@ -74,6 +74,8 @@ class Names:
     def _describe(self, study: str, spec: Spec) -> str:
         corpus = self.planner.corpus_name
         match spec:
+            case specs.ShardSpec():
+                return f"shards/{self.shared(study, spec.whole)}/{spec.index + 1}-of-{spec.count}"
             case specs.DownloadSpec():
                 return f"downloads/{_file_name(spec) or spec.source}"
             case specs.CorpusSpec():

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bytelab.errors import UserError
+from bytelab.files import read_note
 from bytelab.pipeline.building import FAILURE
 from bytelab.pipeline.duration import Durations
 from bytelab.pipeline.project import Project
-from bytelab.pipeline.status import read_note
 from bytelab.train import PROGRESS
 
 TRUST_SECONDS = 60  # of work done, after which the pace seen counts as much as the pace expected
@@ -62,7 +62,7 @@ class Watcher:
     def progress(self) -> Progress:
         self._follow_rounds()
         store, names = self.project.store, self._plan.names.first
-        specs = {spec.id: spec for plan in self._plan.studies.values() for spec in plan.uses}
+        specs = {spec.id: spec for spec in self._plan.uses}
         self._done |= {spec.id for spec in specs.values() if spec.id not in self._done and store.has(spec)}
         if self._done_before is None:
             self._done_before = set(self._done)

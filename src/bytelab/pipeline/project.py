@@ -1,6 +1,7 @@
 """A config, and everything that it asks for. Planning writes nothing among the results."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -10,6 +11,7 @@ from bytelab.errors import UserError
 from bytelab.pipeline.costs import Costs
 from bytelab.pipeline.layout import RESULTS, Layout
 from bytelab.pipeline.names import Names
+from bytelab.shards import shards_of
 from bytelab.studies.catalog import study_named
 from bytelab.studies.labels import Labels, Role
 from bytelab.studies.planning import Entry, Planner, Round
@@ -35,6 +37,13 @@ class Project:
     def rounds(self, study: str) -> list[Round]:
         return with_trials(study_named(study, self.config).plan(self.planner))
 
+    def needs(self, spec: Spec) -> tuple[Spec, ...]:
+        """Its shards too. Once it is built, only those that it was built from."""
+        if (count := self.costs.shard_count(spec)) == 1:
+            return spec.needs
+        shards = shards_of(spec, count)
+        return (*spec.needs, *(filter(self.store.has, shards) if self.store.has(spec) else shards))
+
     def plan(self) -> "Plan":
         """As far as the store's records allow now. A wrong name or a missing file fails here, before any work."""
         if self.config.training.tensorboard and not find_spec("tensorboard"):
@@ -51,7 +60,7 @@ class Plan:
 
     def _named(self, study: str, rounds: list[Round]) -> StudyPlan:
         project = self.project
-        uses = closure(entry.spec for entries in rounds for entry in entries)
+        uses = closure((entry.spec for entries in rounds for entry in entries), project.needs)
         used = {spec.id for spec in uses}
         corpora = [
             Entry(spec, Labels(Role.CORPUS, name, project.config.language_of(name)))
@@ -64,6 +73,22 @@ class Plan:
         unfinished = (n for n, each in enumerate(rounds[:-1]) if not all(project.store.has(e.spec) for e in each))
         entries = [pair for each in [first, *named] for pair in each]
         return StudyPlan(list(map(dict, named)), entries, uses, next(unfinished, None))
+
+    @property
+    def uses(self) -> list[Spec]:
+        return list({spec.id: spec for plan in self.studies.values() for spec in plan.uses}.values())
+
+    def asked_for(self, words: Sequence[str]) -> list[Spec]:
+        """By these arguments of Snakemake's. Where they name rules, it is left open, and nothing is returned."""
+        root = f"{self.project.layout.root}/"
+        if any(word in ("doctor", "-U") or word.startswith(("--until", "--omit-from")) for word in words):
+            return []
+        wanted = [spec for word in words if word in self.studies for spec in self.studies[word].uses]
+        for path in (word.removeprefix(root) for word in words if word.startswith(root)):
+            named = [spec for name, spec in self.names.specs.items() if f"{path}/".startswith(f"{name}/")]
+            study = self.studies.get(path.partition("/")[0])
+            wanted += named or (study.uses if study else self.uses)
+        return closure(wanted, self.project.needs) if wanted else self.uses
 
     def text(self, study: str) -> str:
         """The study's plan as its file holds it, for the analysis and for `status` and `clean`."""

@@ -1,12 +1,16 @@
 """Snakemake's command line, with repairs to the versions that need them. Only `bytelab run` starts it this way."""
 
+import signal
 import time
 from importlib import import_module, metadata
+from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
+from bytelab.pipeline.status import failed_by_mistake
 from bytelab.startup import collect_less
+from bytelab.stopping import stop_with_parent
 
 
 def notice_cancelled_jobs() -> None:
@@ -38,13 +42,34 @@ def keep_one_wake_up() -> None:
     scheduler._schedule_reevalutation = unless_one_is_set
 
 
+def never_retry_a_mistake() -> None:
+    """Snakemake retries whatever the exit status, and more memory does not mend a wrong column's name."""
+    job_class: Any = import_module("snakemake.jobs").Job
+    allowed = job_class.restart_times.fget
+
+    def restart_times(job: Any) -> int:
+        file = allowed(job) and job.params.get("job")
+        return 0 if file and failed_by_mistake(Path(file)) else allowed(job)
+
+    job_class.restart_times = property(restart_times)
+
+
+def _interrupt_once(*_: object) -> None:
+    """The terminal and `bytelab run` may both send it, and a second would cut short the cancelling of jobs."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 REPAIRS = [
+    (never_retry_a_mistake, "snakemake", "<10"),
     (notice_cancelled_jobs, "snakemake-executor-plugin-slurm", ">=2.4,<2.9"),
     (keep_one_wake_up, "snakemake", "<9.28"),
 ]
 
 if __name__ == "__main__":
     collect_less()
+    signal.signal(signal.SIGINT, _interrupt_once)
+    stop_with_parent(signal.SIGKILL)  # local jobs then save and stop, and a cluster's go on
     from snakemake.cli import main
 
     for repair, package, versions in REPAIRS:

@@ -16,7 +16,7 @@ def requests(job: dict[str, Any], cluster: Cluster, attempt: int) -> dict[str, A
         "gpu": job["gpus"] or None,
         "tasks_per_gpu": 0 if job["gpus"] else None,
         "cpus_per_gpu": job["cpus"] * job["nodes"] // job["gpus"] if job["gpus"] else None,
-        "nodes": job["nodes"] if several else None,
+        "nodes": job["nodes"],  # or SLURM may take one job's GPUs from several
         "tasks": job["nodes"] if several else None,
         "mpi": "srun" if several else None,  # the executor then leaves srun to us
         "slurm_account": cluster.account,

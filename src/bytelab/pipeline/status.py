@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bytelab.config.identity import restore
 from bytelab.config.loading import load_config
-from bytelab.files import read_json
+from bytelab.files import read_note
 from bytelab.pipeline.building import FAILURE
 from bytelab.pipeline.layout import RESULTS, Layout
 from bytelab.store import Key, Store
@@ -21,14 +22,7 @@ def layouts() -> list[Layout]:
 
 def plans_of(layout: Layout) -> dict[str, dict[str, Any]]:
     studies = load_config(layout.config).study_names
-    return {study: read_json(layout.plan(study)) for study in studies if layout.plan(study).exists()}
-
-
-def read_note(path: Path) -> dict[str, Any]:
-    try:
-        return read_json(path)
-    except (OSError, ValueError):  # its job may finish at any moment
-        return {}
+    return {study: plan for study in studies if {"store", "uses"} <= set(plan := read_note(layout.plan(study)))}
 
 
 @dataclass(frozen=True)
@@ -70,3 +64,13 @@ def mistakes(layout: Layout) -> list[str]:
         for key in plan["uses"]
     )
     return list(dict.fromkeys(note["error"] for note in notes if note.get("by_user")))
+
+
+def failed_by_mistake(job_file: Path) -> bool:
+    """Whether all that a job left undone failed on a user's mistake."""
+    job = read_note(job_file)
+    if "shares" not in job:
+        return False
+    store, specs = Store(Path(job["store"])), restore(job["specs"])
+    undone = [specs[each] for share in job["shares"] for each in share if not store.has(specs[each])]
+    return bool(undone) and all(read_note(store.scratch(spec) / FAILURE).get("by_user") for spec in undone)

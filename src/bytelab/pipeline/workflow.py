@@ -14,11 +14,13 @@ from typing import Any
 from bytelab.config.identity import digest
 from bytelab.config.loading import snapshot
 from bytelab.config.schema import Config
-from bytelab.files import read_json, write_if_changed
+from bytelab.files import read_json, read_note, write_if_changed
+from bytelab.pipeline.cleaning import register
 from bytelab.pipeline.jobs import Jobs
 from bytelab.pipeline.names import NO_CORPUS
 from bytelab.pipeline.project import Project
 from bytelab.pipeline.resources import RESOURCES, requests
+from bytelab.pipeline.seals import is_intact
 from bytelab.studies.catalog import study_named
 
 PACKAGE = Path(__file__).parents[1]
@@ -66,6 +68,7 @@ class Workflow:
             write_if_changed(self.layout.config, snapshot(self.config))
             for study in self.config.study_names:
                 write_if_changed(self.layout.plan(study), self.jobs.plan.text(study))
+            register(self.project.store, self.layout, [spec.id for spec in self.jobs.plan.uses])
             self._is_recorded = True
 
     def _await(self, open_round: Callable[[], tuple[str, int] | None]) -> None:
@@ -101,7 +104,7 @@ class Workflow:
                 if job.is_stale:
                     self._force(self.layout.record(name))
                 after = job.after
-            return self._records(each for each in after if not folders or {*each.split("/")[:2]} & {*folders})
+            return self._records(each for each in after if not folders or _folders_of(each) & {*folders})
 
         return inputs
 
@@ -141,6 +144,13 @@ class Workflow:
 
         return {resource: function(resource) for resource in RESOURCES}
 
+    def doctors_request(self) -> dict[str, Any]:
+        """Two GPUs if a node has them, to try them together."""
+        cluster, on_gpu = self.config.cluster, self.config.training.device == "cuda"
+        gpus = min(2, cluster.gpus_per_node, self.config.training.gpus or 2) * on_gpu
+        job = {"seconds": 600, "memory_mb": 24_000 if on_gpu else 6000, "gpus": gpus, "cpus": 4, "nodes": 1}
+        return {name: value for name, value in requests(job, cluster, 1).items() if value is not None}
+
     def threads(self, pattern: str) -> Callable[[Wildcards], int]:
         return lambda wildcards: self._demands(pattern.format_map(wildcards))["cpus"]
 
@@ -159,10 +169,9 @@ class Workflow:
             return None if number is None else (study, number)
 
         self._await(open_round)
-        plan, summary = self.jobs.plan, _read_if_there(layout.summary(study))
-        is_same = layout.plan(study).exists() and layout.plan(study).read_text() == plan.text(study)
-        tables = (layout.tables(study) / f"{name}.csv" for name in summary.get("tables", []))
-        if not is_same or "tables" not in summary or summary["missing"] or not all(map(Path.exists, tables)):
+        plan = self.jobs.plan
+        is_same = layout.plan(study).exists() and layout.plan(study).read_bytes() == plan.text(study).encode()
+        if not (is_same and is_intact(layout, "analyse", study)) or read_note(layout.summary(study))["missing"]:
             self._force(layout.summary(study))
         corpora = self._records(name for name, entry in plan.studies[study].entries if entry.spec.kind == "corpus")
         return [str(layout.plan(study))] * is_same + corpora + self._of_rounds(study, len(plan.studies[study].rounds))
@@ -172,14 +181,14 @@ class Workflow:
         return [*map(str, own), *sources("studies/*.py", "stats/*.py", "pipeline/results.py")]
 
     def figure_code(self, wildcards: Wildcards) -> list[str]:
-        """A figure that was lost is drawn again too."""
-        study = wildcards.study
-        names = _read_if_there(self.layout.captions(study))
-        if not all(
-            (self.layout.figures(study) / f"{name}.{kind}").exists() for name in names for kind in ("pdf", "svg")
-        ):
+        if not is_intact(self.layout, "draw", study := wildcards.study):
             self._force(self.layout.captions(study))
         return [*map(str, study_named(study, self.config).sources()), *sources("plot/*.py")]
+
+    def page_code(self, wildcards: Wildcards) -> list[str]:
+        if not is_intact(self.layout, "report"):
+            self._force(self.layout.root / "report.html")
+        return sources("report/*.*")
 
     @property
     def corpus_of_a_tokenizer(self) -> str:
@@ -194,8 +203,8 @@ class Workflow:
         subprocess.run([*step_command(in_conda=False), "partial", str(self.layout.root)])
 
 
-def _read_if_there(path: Path) -> dict[str, Any]:
-    return read_json(path) if path.exists() else {}
+def _folders_of(name: str) -> set[str]:
+    return {"shards"} if name.startswith("shards/") else {*name.split("/")[:2]}
 
 
 def step_command(in_conda: bool) -> list[str]:

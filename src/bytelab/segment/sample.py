@@ -2,7 +2,7 @@
 
 from bytelab.config.records import SampleRecord
 from bytelab.config.specs import SampleSpec
-from bytelab.corpus.building import cut_point
+from bytelab.corpus.scanning import cut_point
 from bytelab.corpus.text import Text, load_text
 from bytelab.segment.storing import segmenter
 from bytelab.store import Workplace

@@ -7,6 +7,8 @@ import numpy as np
 
 from bytelab.config.specs import SegmentationSpec
 from bytelab.corpus.text import Text, mapped
+from bytelab.files import require_format
+from bytelab.segment import packing
 from bytelab.store import Store
 
 
@@ -34,7 +36,12 @@ class Segmentation:
 
 
 def load_segmentation(store: Store, spec: SegmentationSpec, split: str) -> Segmentation:
-    store.require(spec)
-    ids = store.folder(spec) / f"{split}.ids.bin"
-    starts = mapped(store.folder(spec) / f"{split}.starts.bin", "<i8")
-    return Segmentation(starts, mapped(ids, "<i4") if ids.exists() else None)
+    """A large training split is unpacked only as it is read."""
+    record, folder = store.require(spec), store.folder(spec)
+    if "packing" not in record:  # as the first release stored it
+        ids = folder / f"{split}.ids.bin"
+        return Segmentation(mapped(folder / f"{split}.starts.bin", "<i8"), mapped(ids, "<i4") if ids.exists() else None)
+    require_format(record["packing"], packing.FORMAT, folder)
+    blocks = packing.Blocks(folder / f"{split}.pieces.bin", folder / f"{split}.index.bin")
+    starts = packing.load_column(blocks, packing.STARTS, split != "train")
+    return Segmentation(starts, packing.load_column(blocks, packing.IDS, split != "train") if spec.vocabulary else None)

@@ -1,18 +1,19 @@
 """Applies a segmentation's spec to text, and stores the result for a whole corpus."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from typing import Any, cast
 
 import numpy as np
 
-from bytelab.config.records import SegmentationRecord, SegmentedSplit
-from bytelab.config.specs import SPLITS, EntropySpec, SegmentationSpec, VocabularySpec
+from bytelab.config.records import SegmentationRecord, SegmentedSplit, ShardRecord
+from bytelab.config.specs import SPLITS, EntropySpec, SegmentationSpec, ShardSpec, VocabularySpec
 from bytelab.corpus.text import Text, load_text, mapped
-from bytelab.segment import patchers
+from bytelab.segment import packing, patchers
 from bytelab.segment.encoder import Encoder
 from bytelab.segment.formats import load_vocabulary
 from bytelab.segment.segmentation import Segmentation
 from bytelab.segment.vocabulary import Vocabulary
+from bytelab.shards import concatenate, gathered
 from bytelab.store import Store, Workplace
 
 CHUNK_BYTES = 8 << 20
@@ -29,7 +30,7 @@ def stored_vocabulary(store: Store, spec: VocabularySpec) -> Vocabulary:
 def stored_bits(store: Store, spec: EntropySpec, split: str, measure: str) -> np.ndarray:
     """`measure` is entropy or surprisal, per byte."""
     store.require(spec)
-    return mapped(store.folder(spec) / f"{split}.{measure}.bin", "<f4")
+    return mapped(store.folder(spec) / f"{split}.{measure}.bin", f"<f{spec.float_bytes}")
 
 
 def _threshold(spec: SegmentationSpec, store: Store) -> float:
@@ -65,24 +66,33 @@ def segmenter(spec: SegmentationSpec, store: Store, split: str) -> tuple[Segment
     return lambda text, _: patchers.after_whitespace(text), {}
 
 
-def build_segmentation(spec: SegmentationSpec, place: Workplace) -> SegmentationRecord:
-    store, folder = place.store, place.folder
-    splits: dict[str, SegmentedSplit] = {}
-    lost: list[str] = []
+def segment_shard(shard: ShardSpec, place: Workplace) -> ShardRecord:
+    """It takes the chunks that start in its share of each split, so chunks are the same for any number of shards."""
+    spec, folder, lost = cast(SegmentationSpec, shard.whole), place.folder, []
     for split in SPLITS:
-        text, pieces = load_text(store, spec.corpus, split), 0
-        segment, facts = segmenter(spec, store, split)
-        with ExitStack() as files:
-            starts = files.enter_context((folder / f"{split}.starts.bin").open("wb"))
-            ids = files.enter_context((folder / f"{split}.ids.bin").open("wb")) if spec.vocabulary else None
-            for position, chunk in text.chunks(CHUNK_BYTES):
+        text = load_text(place.store, spec.corpus, split)
+        segment, facts = segmenter(spec, place.store, split)
+        with (folder / f"{split}.pieces.bin").open("wb") as blocks, (folder / f"{split}.rows.bin").open("wb") as rows:
+            for position, chunk in text.chunks(CHUNK_BYTES, shard.share_of(len(text.data))):
                 segmentation = segment(chunk, position)
-                pieces += len(segmentation)
-                starts.write((segmentation.starts + position).astype("<i8").tobytes())
-                if ids and segmentation.ids is not None:
-                    ids.write(segmentation.ids.astype("<i4").tobytes())
-        splits[split] = {"pieces": pieces, "bytes_per_piece": len(text.data) / max(1, pieces)}
-        lost = list(dict.fromkeys([*lost, *facts.get("lost", [])]))[:MAX_LOST]
+                for block, row in packing.pack(segmentation.starts + position, segmentation.ids):
+                    blocks.write(block)
+                    rows.write(row.tobytes())
+        lost.append(facts.get("lost", []))
+    return {"facts": {**facts, "lost": lost}}
+
+
+def build_segmentation(spec: SegmentationSpec, place: Workplace) -> SegmentationRecord:
+    sizes, splits = place.store.require(spec.corpus)["splits"], dict[str, SegmentedSplit]()
+    with gathered(spec, place) as shards:
+        for split in SPLITS:
+            concatenate(shards, place.folder / f"{split}.pieces.bin")
+            rows = (folder / f"{split}.rows.bin" for folder, _ in shards)
+            pieces = packing.write_index(rows, place.folder / f"{split}.index.bin")
+            splits[split] = {"pieces": pieces, "bytes_per_piece": sizes[split]["bytes"] / max(1, pieces)}
+    facts: Any = shards[0][1]["facts"]
+    by_split = zip(*(record["facts"].pop("lost") for _, record in shards), strict=True)
+    lost = list(dict.fromkeys(character for split in by_split for own in split for character in own))[:MAX_LOST]
     if spec.vocabulary:
-        facts["lost"], facts["lossless"] = lost, not lost
-    return {"splits": splits, **facts}
+        facts |= {"lost": lost, "lossless": not lost}
+    return SegmentationRecord(splits=splits, packing=packing.FORMAT) | facts

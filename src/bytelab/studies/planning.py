@@ -91,8 +91,11 @@ class Planner:
         return self.corpora[name]
 
     def corpus_name(self, corpus: CorpusSpec) -> str:
-        plain = replace(corpus, doubled=False) if corpus.doubled else corpus
-        return next(name for name, spec in self.corpora.items() if spec.id == plain.id) + "@x2" * corpus.doubled
+        def is_it(spec: CorpusSpec) -> bool:
+            doubled = replace(spec, doubled=True, max_train_bytes=corpus.max_train_bytes) if corpus.doubled else spec
+            return doubled.id == corpus.id
+
+        return next(name for name, spec in self.corpora.items() if is_it(spec)) + "@x2" * corpus.doubled
 
     def learned_from(self, spec: SegmentationSpec | VocabularySpec | None) -> str | None:
         """The text behind a vocabulary, for a table."""
@@ -211,6 +214,7 @@ class Planner:
             eval_bytes=training.eval_bytes,
             precision=training.precision or ("bf16" if training.device == "cuda" else "fp32"),
             curve_points=training.curve_points,
+            shuffled=training.shuffle,
             **fields,
         )
 
@@ -244,7 +248,7 @@ class Planner:
         ]
 
     def entropies(self, corpus: CorpusSpec, small: SmallModel) -> EntropySpec:
-        return EntropySpec(self.small_run(corpus, small))
+        return EntropySpec(self.small_run(corpus, small), self.config.training.entropy_bits // 8)
 
     def guessed_bytes_per_piece(self, segmentation: SegmentationSpec | None) -> float:
         """As far as the config says."""

@@ -9,7 +9,7 @@ from bytelab.config.identity import digest
 from bytelab.config.schema import Corpus, Dataset, Git, Resource
 from bytelab.config.specs import CorpusSpec, DownloadSpec, LocalFile, Reading
 from bytelab.errors import UserError, unknown
-from bytelab.files import sha256_of, write_if_changed
+from bytelab.files import read_note, sha256_of, write_json
 from bytelab.reading import inner_suffix, saved_rows
 
 WIKIPEDIA = DownloadSpec(
@@ -29,8 +29,10 @@ def local_file(path: str, where: str, cache: Path) -> LocalFile:
         note = cache / digest([str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
         if status.st_size < _REMEMBER_FROM_BYTES:
             sha256 = sha256_of(file)
-        elif not note.exists() or len(sha256 := note.read_text()) != 64:
-            write_if_changed(note, sha256 := sha256_of(file))
+        elif len(copies := set(read_note(note).values())) == 1:  # kept twice, so that damage to the note shows
+            sha256 = copies.pop()
+        else:
+            write_json(note, dict.fromkeys(["sha256", "again"], sha256 := sha256_of(file)))
     except OSError as error:
         raise UserError(f"{where}: cannot read {path}: {error.strerror}. Paths start at the current folder.") from None
     return LocalFile(sha256, inner_suffix(path), str(file))

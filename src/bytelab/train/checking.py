@@ -192,7 +192,7 @@ def findings(spec: RunSpec) -> Iterator[tuple[str, bool, str]]:
     for name, check in (checks | {"resuming": _resuming}).items():
         try:
             yield name, True, check(spec)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             source = None if isinstance(error, UserError) or not part else part.source
             yield name, False, describe_error(error, source.path) if source else str(error)
             if name == "shapes":

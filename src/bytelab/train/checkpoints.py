@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from bytelab.files import atomic, require_format
+from bytelab.files import atomic, checksum_of, require_format
 
 FORMAT = 1
 log = logging.getLogger(__name__)
@@ -18,8 +18,11 @@ log = logging.getLogger(__name__)
 def save_tensors(path: Path, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
     with atomic(path) as scratch:
         on_host = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+        scratch.touch()
+        mode = scratch.stat().st_mode  # by the umask, which safetensors ignores
         try:
             save_file(on_host, scratch, {"bytelab": json.dumps({"format": FORMAT, **state})})
+            scratch.chmod(mode)
         except SafetensorError as error:
             raise OSError(f"cannot write {path}: {error}") from None
 
@@ -36,14 +39,18 @@ def _newest_first(folder: Path) -> list[Path]:
 
 
 def save_checkpoint(folder: Path, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
-    save_tensors(folder / f"step-{state['step']:09d}.safetensors", tensors, state)
-    for old in [*_newest_first(folder)[2:], *folder.glob(".step-*.part")]:
+    """The name ends in the file's checksum."""
+    save_tensors(unnamed := folder / ".step-next.part", tensors, state)
+    unnamed.replace(folder / f"step-{state['step']:09d}-{checksum_of(unnamed)}.safetensors")
+    for old in [*_newest_first(folder)[2:], *folder.glob(".*step-*.part")]:
         old.unlink()
 
 
 def latest_checkpoint(folder: Path) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
     for path in _newest_first(folder):
         try:
+            if (checksum := path.stem.split("-")[2:]) and checksum != [checksum_of(path)]:  # the first release had none
+                raise ValueError("its checksum differs")
             return load_tensors(path)
         except (SafetensorError, ValueError, FileNotFoundError) as error:
             log.warning("%s is damaged (%s); falling back to what came before it", path, error)

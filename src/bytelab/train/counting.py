@@ -13,7 +13,8 @@ from bytelab.config.records import CountingRecord
 from bytelab.config.specs import BYTE_VALUES, CountingSpec
 from bytelab.corpus.text import Text, load_text
 from bytelab.store import Workplace
-from bytelab.train.data import Arrays, Source, TrainingOrder
+from bytelab.train.data import Arrays, Source
+from bytelab.train.order import TrainingOrder
 
 MAX_ORDER = 16
 _SYMBOLS = BYTE_VALUES + 1  # with the start of a document
@@ -81,7 +82,7 @@ def probabilities_by_order(train: Arrays, queries: Arrays, reach: np.ndarray) ->
 
 def _training_bytes(spec: CountingSpec, text: Text) -> Arrays:
     """A byte counted twice would pass for a frequent one, so the text is read once at most."""
-    order = TrainingOrder(Source(text, BYTE_VALUES), spec.batch_rows, spec.seed)
+    order = TrainingOrder(Source(text, BYTE_VALUES), spec.batch_rows, spec.seed, spec.shuffled)
     length = max(1, min(spec.train_bytes, len(text.data)) // spec.batch_rows)
     parts: dict[str, list[np.ndarray]] = {"inputs": [], "targets": []}
     for row in range(spec.batch_rows):

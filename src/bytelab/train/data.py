@@ -125,39 +125,6 @@ def load_source(spec: RunSpec, store: Store, split: str) -> Source:
     return replace(source, spellings=spellings_of(spec, store) if split == "train" else None)
 
 
-class TrainingOrder:
-    """The training order. The seed shuffles the documents, and each row reads its own stretch of them.
-
-    Runs with one seed so read the same text in the same order, whatever their symbols and however fast they go.
-    """
-
-    def __init__(self, source: Source, rows: int, seed: int) -> None:
-        self.source = source
-        order = np.random.default_rng(seed).permutation(len(source.text))
-        self._document_starts = source.offsets[order]
-        self._offsets = np.concatenate([[0], np.cumsum(np.diff(source.offsets)[order])])
-        byte_offsets = np.concatenate([[0], np.cumsum(np.diff(source.text.offsets)[order])])
-        row_starts_bytes = np.arange(rows) * byte_offsets[-1] // rows
-        document = np.searchsorted(byte_offsets, row_starts_bytes, "right") - 1
-        at = source.text.offsets[order][document] + row_starts_bytes - byte_offsets[document]
-        symbol = at if source.tokens is None else np.searchsorted(source.tokens.starts, at)
-        self._row_starts = self._offsets[document] + symbol - self._document_starts[document]
-
-    def read(self, cursor: int, steps: int, length: int, rows: slice = slice(None)) -> tuple[Arrays, np.ndarray]:
-        """Arrays [steps, rows, length] from `cursor` symbols into each row's stretch, and the bytes of each step."""
-        place = (self._row_starts[rows, None] + cursor + np.arange(steps * length)) % self._offsets[-1]
-        document = np.searchsorted(self._offsets, place, "right") - 1
-        within = place - self._offsets[document]
-        index = self._document_starts[document] + within
-
-        def by_step(values: np.ndarray) -> np.ndarray:
-            return np.ascontiguousarray(values.reshape(-1, steps, length).swapaxes(0, 1))
-
-        sizes = self.source.byte_position(index + 1) - self.source.byte_position(index)
-        arrays = self.source.gather(index, within == 0)
-        return {name: by_step(values) for name, values in arrays.items()}, by_step(sizes).sum((1, 2))
-
-
 def _window_bounds(source: Source, documents: int, context_bytes: int, positions: int) -> np.ndarray:
     total = int(source.offsets[documents])
     if source.tokens is None:

@@ -3,8 +3,8 @@
 import ctypes
 import platform
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,29 @@ def _keep_freed_memory() -> None:
         mallopt(mmap_threshold, 1 << 25)
 
 
+NO_COMPILER = "Put a C compiler and Python's headers on this machine, or set `training: {compile: false}`."
+
+
+def why_no_gpu() -> str:
+    """The cause, and its fix."""
+    if not torch.version.cuda:
+        return (
+            f"torch {torch.__version__} is built without CUDA. Install one with it, or set `training: {{device: cpu}}`."
+        )
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        if "too old" in str(error) or "insufficient" in str(error):
+            return (
+                f"The driver is too old for CUDA {torch.version.cuda}, which this torch is built for. Update the "
+                "driver, or install a torch for the CUDA version that nvidia-smi shows."
+            )
+        return (
+            f"CUDA says: {str(error).splitlines()[0]} Run on a machine with a GPU, or set `training: {{device: cpu}}`."
+        )
+    return "Check CUDA_VISIBLE_DEVICES."
+
+
 @dataclass(frozen=True)
 class Device:
     name: str
@@ -33,7 +56,7 @@ class Device:
         if not re.fullmatch(r"cpu|cuda(:\d+)?", self.name):
             raise unknown("device", self.name, ["cpu", "cuda"])
         if self.is_gpu and not torch.cuda.is_available():
-            raise UserError("The config asks for cuda, and torch finds no GPU. Set `training: {device: cpu}`.")
+            raise UserError(f"The config asks for cuda, and torch finds no GPU. {why_no_gpu()}")
         if not self.is_gpu:
             torch.set_num_threads(1)  # sums depend on the thread count; cores go to other runs instead
             torch.set_flush_denormal(True)
@@ -59,13 +82,33 @@ class Device:
     def tensors(self, arrays: Arrays) -> dict[str, Tensor]:
         return {name: torch.from_numpy(values).to(self.name) for name, values in arrays.items()}
 
-    def compiled(self, loss: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def compiled(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         """Only on a GPU. A CPU has `model.cpu`, which is faster and needs no wait."""
         if not self.is_gpu:
-            return loss
+            return function
         # Past its limit, dynamo would run later shapes eagerly, and a result would depend on the runs before it.
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 4096
-        return torch.compile(loss, dynamic=False)
+        return torch.compile(function, dynamic=False)
+
+    @contextmanager
+    def explained_errors(self) -> Iterator[None]:
+        """For those that the same job would meet again."""
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise UserError(
+                "The GPU ran out of memory. Set `cluster.gpu_memory_gb` to what it has, or lower `training.micro_rows` "
+                "or `training.runs_at_once`."
+            ) from error
+        except RuntimeError as error:
+            if type(error).__name__ not in (
+                "InductorError",
+                "BackendCompilerFailed",
+                "TritonMissing",
+                "GPUTooOldForTriton",
+            ):
+                raise
+            raise UserError(f"torch.compile failed: {' '.join(str(error).split())[:300]} {NO_COMPILER}") from error
 
     def seed(self, seed: int) -> None:
         """Cheaper than torch.manual_seed, which a step cannot afford."""

@@ -67,10 +67,9 @@ def score(
     for arrays, index in batches:
         tensors, counts = device.tensors(arrays), index >= 0
         with device.autocast():
-            prediction, batch = learner.predict(tensors, active)
-            raw = cross_entropy(prediction.logits, tensors["targets"])
-            charges = learner.charges(prediction, batch, tensors, active)
-        is_likeliest = (prediction.logits.argmax(-1) == tensors["targets"]).cpu().numpy()[counts] if ranks else None
+            logits, charges = learner(tensors, active, is_scoring=True)
+            raw = cross_entropy(logits, tensors["targets"])
+        is_likeliest = (logits.argmax(-1) == tensors["targets"]).cpu().numpy()[counts] if ranks else None
         yield Scored(index[counts], [each.cpu().double().numpy()[counts] for each in (raw, *charges)], is_likeliest)
     learner.train(was_training)
 

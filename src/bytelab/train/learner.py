@@ -129,9 +129,11 @@ class Learner(nn.Module):
             if each.sizes.pays
         ]
 
-    def forward(self, tensors: Tensors, active: Active) -> Tensor:
-        """The training loss."""
+    def forward(self, tensors: Tensors, active: Active, is_scoring: bool = False) -> Any:
+        """The training loss, or the logits and the charges. FSDP2 gathers the weights only around this method."""
         prediction, batch = self.predict(tensors, active)
+        if is_scoring:
+            return prediction.logits, self.charges(prediction, batch, tensors, active)
         loss = cross_entropy(prediction.logits, batch.per_position(batch.targets)).mean()
         for each in active:
             changed = each.hooks.loss(loss, prediction, each.view(batch, tensors), self.weights_of(each))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from bytelab.config.parts import OPTIMIZERS
 from bytelab.config.specs import Optimizer
 from bytelab.errors import UserError, unknown
-from bytelab.train.process_group import ProcessGroup, is_shard, local
+from bytelab.train.process_group import ProcessGroup, local
 
 MAX_GRADIENT_NORM = 1.0
 _OF_TORCH = {
@@ -50,9 +50,7 @@ def check_optimizer(settings: Optimizer, where: str) -> None:
 
 
 def _groups(weights: list[Tensor], **settings: Any) -> list[dict[str, Any]]:
-    """One call cannot step both sharded and whole weights."""
-    kinds = ([weight for weight in weights if is_shard(weight) == sharded] for sharded in (False, True))
-    return [{"params": each, **settings} for each in kinds if each]
+    return [{"params": weights, **settings}] if weights else []
 
 
 class Optimizers:

@@ -7,13 +7,13 @@ from bytelab.config.schema import Cluster, Training
 from bytelab.config.specs import ModelSpec, Placement, RunSpec
 from bytelab.errors import UserError
 from bytelab.families.family import family_of, total_parameters
-from bytelab.model.counts import BlockShape
-from bytelab.train.shape import Shape
+from bytelab.model.counts import BlockShape, trunk_parameters
+from bytelab.train.shape import Shape, evaluation_rows
 
 GPU_FLOPS_PER_SECOND = 300e12
 USABLE_SHARE = 0.85
 STATE_BYTES = 18  # per parameter: weight, gradient and two moments in fp32, and a bf16 copy
-_LOGIT_BYTES = 12
+_LOGIT_BYTES = 14
 
 
 def row_bytes(model: ModelSpec, shape: Shape, recomputed: bool) -> float:
@@ -24,11 +24,21 @@ def row_bytes(model: ModelSpec, shape: Shape, recomputed: bool) -> float:
 
 def gpu_bytes(spec: RunSpec, shape: Shape) -> float:
     place, model = spec.placement, spec.model
-    state: float = STATE_BYTES * total_parameters(model)
-    if place.sharded:
-        blocks = STATE_BYTES * BlockShape.of(model).matrix_parameters  # of one block; two are gathered at a time
-        state += blocks * (2 + model.layers / place.gpus - model.layers)
-    return state + (place.micro_rows or spec.batch_rows // place.gpus) * row_bytes(model, shape, place.sharded)
+    subwords = sum(
+        each.published_size or each.boundaries.vocabulary.size
+        for each in spec.interventions
+        if each.uses_ids and each.boundaries and each.boundaries.vocabulary
+    )
+    weights, block = total_parameters(model) + subwords * model.width, BlockShape.of(model).matrix_parameters
+    state: float = STATE_BYTES * weights
+    if place.sharded:  # two blocks are gathered at a time, and all that lies outside the trunk
+        state = state / place.gpus + STATE_BYTES * (2 * block + weights - trunk_parameters(model))
+    per_row = row_bytes(model, shape, place.sharded) + _LOGIT_BYTES * shape.positions * subwords
+    training = (place.micro_rows or spec.batch_rows // place.gpus) * per_row
+    # Evaluation keeps nothing for a backward pass, so it needs what a model of one layer would.
+    shallow = replace(model, layers=1, local=model.local and replace(model.local, layers=1))
+    evaluation = evaluation_rows(model.outputs, shape.positions, True) * row_bytes(shallow, shape, False)
+    return state + max(training, evaluation)
 
 
 def place(spec: RunSpec, shape: Shape, training: Training, cluster: Cluster) -> Placement:

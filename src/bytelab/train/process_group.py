@@ -1,5 +1,6 @@
 """The processes that share one run. Each takes its share of a batch's rows; a group of one does nothing."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
@@ -43,20 +44,24 @@ class ProcessGroup:
     def rows(self, batch_rows: int) -> slice:
         return slice(self.rank * batch_rows // self.size, (self.rank + 1) * batch_rows // self.size)
 
-    def spread(self, module: nn.Module, device: str) -> nn.Module:
+    def spread(self, module: nn.Module, device: str, compiled: Callable[[Any], Any], is_bf16: bool) -> nn.Module:
         """Move the module to the device, and return what to call for training.
 
-        With FSDP2 the blocks, which hold nearly all weights, are sharded, and recompute their activations.
+        Under FSDP2 each block recomputes its activations, is compiled apart, and is gathered in the run's precision.
         """
         if self.sharded:
             from torch.distributed.device_mesh import init_device_mesh
-            from torch.distributed.fsdp import fully_shard
+            from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
             from torch.utils.checkpoint import checkpoint
 
             mesh = init_device_mesh(device, (self.size,))
+            # The residual stream stays in fp32, as it does under autocast alone.
+            precision = MixedPrecisionPolicy(torch.bfloat16 if is_bf16 else None, torch.float32, None, False)
             for block in [each for each in module.modules() if isinstance(each, Block)]:
-                block.forward = partial(checkpoint, block.forward, use_reentrant=False)  # type: ignore[method-assign]
-                fully_shard(block, mesh=mesh, reshard_after_forward=True)
+                recomputed = partial(checkpoint, block.forward, use_reentrant=False)
+                block.forward = compiled(recomputed)  # type: ignore[method-assign]
+                fully_shard(block, mesh=mesh, reshard_after_forward=True, mp_policy=precision)
+            fully_shard(module, mesh=mesh, reshard_after_forward=True)
         module.to(device)
         if self.size == 1 or self.sharded:
             return module
@@ -68,16 +73,12 @@ class ProcessGroup:
         return module.no_sync() if isinstance(module, DistributedDataParallel) else nullcontext()
 
     def gradient_norm(self, gradients: list[Tensor]) -> Tensor:
-        """The norm of the group's mean gradient. Under FSDP2 this also averages what is not sharded."""
+        """The norm of the group's mean gradient."""
+        norm = get_total_norm(list(map(local, gradients)), foreach=True)
         if not self.sharded:
-            return get_total_norm(gradients, foreach=True)
-        replicas = [gradient for gradient in gradients if not is_shard(gradient)]
-        shards = get_total_norm([local(gradient) for gradient in gradients if is_shard(gradient)]).square()
-        for tensor in (*replicas, shards):
-            distributed.all_reduce(tensor)
-        for gradient in replicas:
-            gradient /= self.size
-        return (shards + get_total_norm(replicas).square()).sqrt()
+            return norm
+        distributed.all_reduce(square := norm.square())
+        return square.sqrt()
 
     def total(self, values: Any) -> Any:
         """The sum over the group of a number or an array. It goes through the host, so no device waits."""

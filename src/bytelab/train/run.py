@@ -3,10 +3,8 @@
 import logging
 import math
 import os
-import signal
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +16,8 @@ from bytelab.config.specs import SPLITS, WEIGHTS, RunSpec
 from bytelab.families.family import family_label
 from bytelab.model.counts import trunk_parameters
 from bytelab.model.operations import pads_patches
+from bytelab.stopping import Stopped, deferred_signals
 from bytelab.store import Store, Workplace
-from bytelab.train import STOP_SIGNALS
 from bytelab.train.checkpoints import latest_checkpoint, save_checkpoint, save_tensors
 from bytelab.train.data import Source, load_source, segmentation_of, windows
 from bytelab.train.device import Device
@@ -33,36 +31,25 @@ UNTRAINED_BITS = 0.25  # a symbol, by which a model's random first weights may b
 log = logging.getLogger(__name__)
 
 
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """A scheduler's warning is noted, so that the step can end and be saved."""
-    received: list[int] = []
-    before = [signal.signal(number, lambda got, _: received.append(got)) for number in STOP_SIGNALS]
-    try:
-        yield received
-    finally:
-        for number, handler in zip(STOP_SIGNALS, before, strict=True):
-            signal.signal(number, handler)
-
-
 def _train(trainer: Trainer, place: Workplace) -> None:
     scratch, is_first = place.store.scratch(trainer.spec), trainer.processes.rank == 0
     if saved := latest_checkpoint(scratch):
         trainer.restore(*saved)
         log.info("%s: resuming from step %d", place.name, trainer.progress.step)
     saved_at = time.monotonic()
-    with _deferred_signals() as received, closing(Reporter(trainer, place, is_first)) as reporter:
+    with deferred_signals() as request, closing(Reporter(trainer, place, is_first)) as reporter:
         for _ in trainer.steps():
             is_due = time.monotonic() - saved_at >= place.checkpoint_seconds
-            stopping, is_due = trainer.processes.total([bool(received), is_due])
+            stopping, is_due = trainer.processes.total([request.since is not None, is_due])
             if stopping or is_due:
+                request.is_saving = True
                 state = trainer.state()
                 if is_first:
                     save_checkpoint(scratch, *state)
-                saved_at = time.monotonic()
+                saved_at, request.is_saving = time.monotonic(), False
             if stopping:
                 log.warning("%s: saved at step %d on a signal", place.name, trainer.progress.step)
-                raise SystemExit(128 + signal.SIGTERM)
+                raise Stopped
             reporter.after_step()
 
 
@@ -106,12 +93,14 @@ def bytes_per_piece(spec: RunSpec, store: Store, split: str) -> float:
 
 def train_run(spec: RunSpec, place: Workplace) -> RunRecord:
     store = place.store
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(store.root.resolve() / "compiled"))
+    if "SLURM_JOB_ID" not in os.environ:  # there torch's default, on the node, is safer than a network file system
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(store.root.resolve() / "compiled"))
     device = Device(place.device, spec.precision)
     train, tune, test = (load_source(spec, store, split) for split in SPLITS)
     shape = shape_of(spec, bytes_per_piece(spec, store, "train"))
     trainer = Trainer(spec, shape, train, tune, device)
-    _train(trainer, place)
+    with device.explained_errors():
+        _train(trainer, place)
     progress, learner = trainer.progress, trainer.learner
     rows = trainer.clock * spec.batch_rows
     weights = gather_weights(learner)

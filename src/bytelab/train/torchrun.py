@@ -16,9 +16,11 @@ from bytelab.config.records import RunRecord
 from bytelab.config.specs import RunSpec
 from bytelab.errors import UserError
 from bytelab.files import read_json, write_json
+from bytelab.stopping import STOP_SIGNALS, Stopped
 from bytelab.store import Store, Workplace
 
 _RESULT = "result.json"
+SAVING_SECONDS = 1800  # after a signal; torchrun's own 30 are too few for a large model
 
 
 def command(spec: RunSpec, job: Path) -> list[str]:
@@ -56,15 +58,31 @@ def train(spec: RunSpec, place: Workplace) -> RunRecord:
     job, log = place.store.scratch(spec) / "job.json", logging.getLogger(__name__)
     paths = {"store": str(place.store.root), "folder": str(place.folder), "curves": place.curves and str(place.curves)}
     write_json(job, {"id": spec.id, "specs": dump([spec]), "place": vars(place) | paths})
+    environment = {"PET_SHUTDOWN_TIMEOUT": str(SAVING_SECONDS), **os.environ}
     with subprocess.Popen(
-        command(spec, job), stderr=subprocess.PIPE, text=True, errors="replace", preexec_fn=_die_with_parent
+        command(spec, job),
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+        env=environment,
+        preexec_fn=_die_with_parent,
     ) as workers:
-        before = signal.signal(signal.SIGTERM, lambda *_: workers.terminate())
+        asked: list[int] = []
+
+        def pass_on(number: int, _: object) -> None:
+            if not asked:  # a second signal would make torchrun give up waiting
+                asked.append(number)
+                workers.terminate()
+
+        before = [signal.signal(number, pass_on) for number in STOP_SIGNALS]
         try:
             for line in workers.stderr or ():
                 log.info("%s", line.rstrip())
         finally:
-            signal.signal(signal.SIGTERM, before)
+            for number, handler in zip(STOP_SIGNALS, before, strict=True):
+                signal.signal(number, handler)
+    if asked and workers.returncode:
+        raise Stopped
     if workers.returncode:
         raise OSError(f"torchrun exited with {workers.returncode}; the log has what its processes said.")
     record = read_json(place.folder / _RESULT)

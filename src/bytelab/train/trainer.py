@@ -15,12 +15,13 @@ from bytelab.config.records import CurvePoint
 from bytelab.config.specs import RunSpec
 from bytelab.families.family import family_of, row_flops
 from bytelab.model.counts import PASSES
-from bytelab.train.data import Source, TrainingOrder
+from bytelab.train.data import Source
 from bytelab.train.device import Device
 from bytelab.train.evaluation import Losses, evaluate
 from bytelab.train.graphs import Replayed
 from bytelab.train.learner import Active, Learner, bytes_per_position
 from bytelab.train.optimizer import Optimizers
+from bytelab.train.order import TrainingOrder
 from bytelab.train.process_group import ProcessGroup
 from bytelab.train.schedule import learning_rate
 from bytelab.train.shape import Shape, last_step
@@ -45,15 +46,16 @@ class Progress:
 class Trainer:
     def __init__(self, spec: RunSpec, shape: Shape, train: Source, tune: Source, device: Device) -> None:
         self.spec, self.shape, self.tune, self.device = spec, shape, tune, device
-        self.order = TrainingOrder(train, spec.batch_rows, spec.seed)
+        self.order = TrainingOrder(train, spec.batch_rows, spec.seed, spec.shuffled)
         self.learner, self.progress = Learner(spec, shape.slots, train.spellings), Progress()
         self.processes = ProcessGroup(spec.placement.sharded)
         self.loss = torch.zeros((), device=device.name)
-        self._spread = self.processes.spread(self.learner, device.name)
-        self.optimizer = Optimizers(self.learner, spec.optimizer, self.processes)
         self._is_dynamic = bool(family_of(spec.model).bytes_per_patch)  # its shapes change, so it is not compiled
         self._is_compiled = spec.placement.compiled and not self._is_dynamic
-        self._loss_of = device.compiled(self._spread) if self._is_compiled else self._spread
+        compiled = device.compiled if self._is_compiled else lambda function: function
+        self._spread = self.processes.spread(self.learner, device.name, compiled, device.precision == "bf16")
+        self.optimizer = Optimizers(self.learner, spec.optimizer, self.processes)
+        self._loss_of = self._spread if self.processes.sharded else compiled(self._spread)
         self._patches: list[Tensor] = []
         self._row_flops = cache(lambda patches: row_flops(spec.model, shape.positions, patches).total)
         self._phase: tuple[Active, Callable[[dict[str, Tensor]], None]] | None = None

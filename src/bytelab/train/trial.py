@@ -9,10 +9,11 @@ from bytelab.config.records import Record
 from bytelab.config.specs import TrialSpec
 from bytelab.errors import UserError
 from bytelab.store import Workplace
-from bytelab.train.data import Arrays, TrainingOrder, load_source, spellings_of
+from bytelab.train.data import Arrays, load_source, spellings_of
 from bytelab.train.device import Device
 from bytelab.train.leaks import perturb
 from bytelab.train.learner import Attached, Learner, bytes_per_position
+from bytelab.train.order import TrainingOrder
 from bytelab.train.run import bytes_per_piece
 from bytelab.train.shape import shape_of
 
@@ -48,7 +49,7 @@ def try_interventions(spec: TrialSpec, place: Workplace) -> Record:
         shape = shape_of(run, bytes_per_piece(run, place.store, "train"))
         learner = Learner(run, shape.slots, spellings_of(run, place.store))
         perturb(learner, 0.02)
-        order = TrainingOrder(load_source(run, place.store, "train"), ROWS, 0)
+        order = TrainingOrder(load_source(run, place.store, "train"), ROWS, 0, run.shuffled)
         length = shape.positions * bytes_per_position(learner.attached)
         for each in (each for each in learner.attached if run.interventions[each.number].part.source):
             read = (order.read(number * length, 1, length)[0] for number in range(BATCHES))

@@ -105,7 +105,12 @@ def training_text(spec: VocabularySpec, store: Store) -> TrainingText:
         sides = read_parallel([store.file(each) for each in spec.parallel])
         for (part, share), lines in zip(spec.corpus.mix, sides, strict=True):
             languages.append((head(part, share * size), Text.of(halves(lines)[0])))
-    surprisals = stored_bits(store, spec.entropies, "train", "surprisal") if spec.entropies else None
+    surprisals = None
+    if spec.entropies:
+        size = len(load_text(store, spec.corpus, "train").head(spec.sample_bytes).data)
+        surprisals = stored_bits(store, spec.entropies, "train", "surprisal")[:size].astype("f4")
+        if len(surprisals) < size:
+            raise UserError(f"Surprisals are stored for {len(surprisals):,} bytes of the text. Lower `sample_bytes`.")
     return replace(whole, surprisals=surprisals, languages=tuple(languages))
 
 

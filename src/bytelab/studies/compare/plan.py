@@ -20,6 +20,8 @@ from bytelab.train.shape import shape_of
 
 def evaluated_corpora(settings: Settings, planner: Planner) -> list[str]:
     """The parts of a mixture, and whatever else the config names."""
+    for name in settings.evaluate.corpora:
+        planner.corpus(name, "evaluate.corpora")
     return list(dict.fromkeys([*planner.config.corpora[settings.corpus].mix, *settings.evaluate.corpora]))
 
 

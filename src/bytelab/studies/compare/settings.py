@@ -14,6 +14,7 @@ from bytelab.config.schema import (
     Positive,
     Precision,
     Recipe,
+    Scale,
     Seeds,
     Sentence,
     Shape,
@@ -51,7 +52,7 @@ class Arm(Recipe):
     family: str | Annotated[dict[str, Options], Field(min_length=1, max_length=1)] | None = None
     patches: Patches | None = None
     interventions: dict[str, Options] | None = None
-    scale: Positive | None = None
+    scale: Scale | None = None
     shape: Shape | None = None
     steps: Count | None = None
     context_bytes: Context | None = None

@@ -136,7 +136,8 @@ def _latent_grids(settings: Settings, planner: Planner) -> Iterator[tuple[str, s
         if corpora.setdefault(planner.config.language_of(name), (name, corpus))[0] != name:
             raise UserError(f"{WHERE}.languages.corpora: {name} repeats a language. Give each corpus its own.")
     if others.doubled:
-        corpora[language + DOUBLED] = (settings.corpus, replace(home, doubled=True))
+        cap = min(filter(None, [others.doubled_bytes, home.max_train_bytes]), default=None)
+        corpora[language + DOUBLED] = (settings.corpus, replace(home, doubled=True, max_train_bytes=cap))
     for (tongue, (name, corpus)), rate in product(corpora.items(), others.rates):
         if not (corpus is home and others.budget in settings.budgets and rate in settings.rates):
             yield name, tongue, corpus, others.budget, rate

@@ -17,6 +17,7 @@ from bytelab.config.schema import (
     Pretokenizer,
     RateRule,
     Resource,
+    Scale,
     Seed,
     Seeds,
     SmallModel,
@@ -35,6 +36,7 @@ class SubwordVariant(Keys):
 class Languages(Keys):
     corpora: Names
     doubled: bool = True
+    doubled_bytes: Count | None = None  # of the training text to double, if not all
     budget: Positive
     rates: Annotated[Numbers, Field(min_length=1)]
     parallel: dict[str, Resource] = {}
@@ -47,7 +49,7 @@ class Settings(Keys):
     patches: Literal["entropy", "stride"] = "entropy"
     subwords: dict[Name, SubwordVariant] = {}
     subword_budgets: Numbers = []
-    scales: Annotated[Numbers, Field(min_length=3)]
+    scales: Annotated[list[Scale], *DISTINCT, Field(min_length=3)]
     sizes_per_curve: Annotated[int, Field(ge=3)]
     bytes_per_parameter: Positive
     extensions: Annotated[int, Field(ge=0, le=10)]

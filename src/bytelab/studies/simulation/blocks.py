@@ -82,7 +82,7 @@ class Block:
         )
         tokens = self.arms.subwords if arm == ANCHOR else None
         run = self.arms.planner.small_run(self.arms.corpus, small, seed, tokens, self._training)
-        return replace(run, interventions=self._interventions(arm))
+        return self.arms.planner.placed(replace(run, interventions=self._interventions(arm)))
 
     def entries(self, role: Role, arm: str, run: RunSpec, seeds: list[int]) -> Round:
         vocabularies = [run.segmentation, *(each.boundaries for each in run.interventions)]
@@ -106,7 +106,9 @@ class Block:
     def counting(self) -> CountingSpec:
         run = self.run(BASELINE, 1)
         train_bytes = min(self.level.steps * run.batch_rows * run.context_bytes, MAX_COUNTED_BYTES)
-        return CountingSpec(run.corpus, train_bytes, run.batch_rows, run.context_bytes, run.eval_bytes, self.seeds[0])
+        return CountingSpec(
+            run.corpus, train_bytes, run.batch_rows, run.context_bytes, run.eval_bytes, self.seeds[0], run.shuffled
+        )
 
 
 def carried(learning_rate: float, rule: RateRule, source: RunSpec, target: RunSpec) -> float:

@@ -1,0 +1,73 @@
+"""How the time, memory and disk of a corpus and its segmentation grow with the text, through `bytelab run`.
+
+python benchmarks/shards.py TEXT [--megabytes 200 2000]
+
+The large texts are documents of about 4 kB, each of lines drawn at random from TEXT. Shards are of 100 MB.
+"""
+
+import argparse
+import contextlib
+import json
+import random
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from measuring import BYTELAB, measured
+
+from bytelab.config.loading import load_config
+from bytelab.config.specs import Reading
+from bytelab.corpus.documents import read_documents
+from bytelab.pipeline.project import Project
+
+FILE_MEGABYTES = 50
+CONFIG = """corpora: {text: {files: [part-*.jsonl], language: en, max_held_out_bytes: 1000000}}
+cluster: {shard_bytes: 103000000}
+studies: {compare: {corpus: text, arms: {bytes: {}, bpe: {tokenizer: {builder: bpe, size: 32768}}}}}
+"""
+CORPUS, TOKENIZER, SEGMENTATION = "corpora/text", "tokenizers/text/bpe-32768", "segmentations/text/bpe-32768"
+
+
+def write_text(lines: list[str], megabytes: int, folder: Path) -> None:
+    rng, count = random.Random(0), round(4000 * len(lines) / sum(map(len, lines)))
+    for number in range(megabytes // FILE_MEGABYTES):
+        with (folder / f"part-{number}.jsonl").open("w", encoding="utf-8") as file:
+            size = 0
+            while size < FILE_MEGABYTES * 1e6:
+                size += file.write(
+                    json.dumps({"text": "".join(rng.choices(lines, k=count))}, ensure_ascii=False) + "\n"
+                )
+
+
+def rows(lines: list[str], megabytes: int) -> list[str]:
+    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+        write_text(lines, megabytes, Path())
+        Path("large.yaml").write_text(CONFIG)
+        project = Project(load_config("large.yaml"))
+        specs = project.plan().names.specs
+        planned = {each: project.costs.of(specs[each]).disk_bytes for each in (CORPUS, SEGMENTATION)}
+        found = []
+        for each in (CORPUS, TOKENIZER, SEGMENTATION):
+            seconds, peak = measured([*BYTELAB, "run", "large.yaml", "--", f"results/large/{each}"])
+            if each in planned:
+                disk = sum(path.stat().st_size for path in project.store.folder(specs[each]).iterdir())
+                cells = [f"{megabytes:,}", specs[each].kind, project.costs.shard_count(specs[each])]
+                cells += [f"{1000 * seconds / megabytes:.0f}", f"{peak:.0f}", f"{disk / 1e6:,.0f}"]
+                found.append(f"| {' | '.join(map(str, cells))} | {disk / planned[each]:.2f} |")
+    return found
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("text", type=Path)
+    parser.add_argument("--megabytes", type=int, nargs="+", default=[200, 2000])
+    arguments = parser.parse_args()
+    documents = (b"".join(each).decode() for each in read_documents(arguments.text, Reading(), Counter()))
+    lines = [line for document in documents for line in document.splitlines(keepends=True)]
+    print(
+        "| text, MB | entry | shards | seconds a GB | peak MB of a job | disk, MB | over the plan's |\n"
+        + "|---" * 7
+        + "|"
+    )
+    for megabytes in arguments.megabytes:
+        print(*rows(lines, megabytes), sep="\n", flush=True)

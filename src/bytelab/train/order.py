@@ -1,0 +1,65 @@
+"""The order in which a run reads its training text.
+
+Each row of a batch reads on through a stretch of its own. Runs with one seed so read the same text in the same
+order, whatever their symbols and however fast they go.
+"""
+
+import numpy as np
+
+from bytelab.train.data import Arrays, Source
+
+
+class _Shuffled:
+    """The seed shuffles the documents, which takes about 50 bytes of memory for each."""
+
+    def __init__(self, source: Source, rows: int, seed: int) -> None:
+        order = np.random.default_rng(seed).permutation(len(source.text))
+        self._document_starts = source.offsets[order]
+        self._offsets = np.concatenate([[0], np.cumsum(np.diff(source.offsets)[order])])
+        byte_offsets = np.concatenate([[0], np.cumsum(np.diff(source.text.offsets)[order])])
+        row_starts_bytes = np.arange(rows) * byte_offsets[-1] // rows
+        document = np.searchsorted(byte_offsets, row_starts_bytes, "right") - 1
+        at = source.text.offsets[order][document] + row_starts_bytes - byte_offsets[document]
+        symbol = at if source.tokens is None else np.searchsorted(source.tokens.starts, at)
+        self.row_starts = self._offsets[document] + symbol - self._document_starts[document]
+
+    def locate(self, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The index of the symbol at each place of the order, and whether it opens a document."""
+        place = place % self._offsets[-1]
+        document = np.searchsorted(self._offsets, place, "right") - 1
+        within = place - self._offsets[document]
+        return self._document_starts[document] + within, within == 0
+
+
+class _AsStored:
+    """A corpus is stored in a random order already. The seed only says where the rows start."""
+
+    def __init__(self, source: Source, rows: int, seed: int) -> None:
+        self._source, size = source, len(source.text.data)
+        at = (np.random.default_rng(seed).integers(size) + np.arange(rows) * size // rows) % size
+        self.row_starts = at if source.tokens is None else np.searchsorted(source.tokens.starts, at)
+
+    def locate(self, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        source, index = self._source, place % len(self._source.symbols)
+        at, offsets = source.byte_position(index), source.text.offsets
+        is_first_there = (index == 0) | (source.byte_position(index - 1) < at)  # several tokens can start at one byte
+        return index, is_first_there & (offsets[np.searchsorted(offsets, at, "right") - 1] == at)
+
+
+class TrainingOrder:
+    def __init__(self, source: Source, rows: int, seed: int, shuffled: bool = True) -> None:
+        self.source = source
+        self._order = _Shuffled(source, rows, seed) if shuffled else _AsStored(source, rows, seed)
+
+    def read(self, cursor: int, steps: int, length: int, rows: slice = slice(None)) -> tuple[Arrays, np.ndarray]:
+        """Arrays [steps, rows, length] from `cursor` symbols into each row's stretch, and the bytes of each step."""
+        index, opens_document = self._order.locate(
+            self._order.row_starts[rows, None] + cursor + np.arange(steps * length)
+        )
+
+        def by_step(values: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(values.reshape(-1, steps, length).swapaxes(0, 1))
+
+        sizes = self.source.byte_position(index + 1) - self.source.byte_position(index)
+        arrays = self.source.gather(index, opens_document)
+        return {name: by_step(values) for name, values in arrays.items()}, by_step(sizes).sum((1, 2))
