@@ -9,7 +9,6 @@ studies:
     sizes: [512, 1024, 2048, 4096, 8192, 16384]
 
   simulation:
-    seeds: [0, 1, 2, 3, 4]
     scale: 1.5
     steps: 3250  # 60 bytes per parameter, at each level
     subwords: {size: 2048}
@@ -32,7 +31,6 @@ studies:
 
   scaling:
     budgets: &budgets [1.25e11, 4e11, 1.25e12]
-    seeds: [0, 1]
     rates: [1, 2, 4, 8]
     subwords:
       characters: {builder: characters, size: 512, expected_rate: 1.01}
@@ -47,7 +45,7 @@ studies:
     extensions: 4
     context_bytes: 128
     entropy_model: &entropy {scale: 1, steps: 4000, context_bytes: 32, batch_rows: 32, learning_rate: 1.2e-2}
-    languages: {corpora: [wikipedia-fr, wikipedia-es], budget: 4e11, rates: [1, 2, 4, 8]}
+    languages: {corpora: [wikipedia-fr, wikipedia-es], doubled: true, budget: 4e11, rates: [1, 2, 4, 8]}
 
   inference:
     corpora: [wikipedia-en, wikipedia-fr, wikipedia-es]

@@ -1,4 +1,4 @@
-# A tour of every study in 20 minutes on 2 cores. README.md in this folder explains each key.
+# A first result, and a tour of every study, in 15 minutes on 2 cores. README.md in this folder explains each key.
 extends: null
 
 corpora:
@@ -13,6 +13,13 @@ training:
   curve_points: 8
 
 studies:
+  compare:
+    corpus: wikipedia-en
+    arms:
+      bpe: {tokenizer: {builder: bpe, size: 1024}}
+      bytes: {tokenizer: bytes}
+    expect: {bytes: worse}
+
   tokenizers:
     corpora: [wikipedia-en, wikipedia-fr, wikipedia-es]
     builders: [bpe, unigram]
@@ -20,7 +27,7 @@ studies:
 
   simulation:
     corpus: wikipedia-en
-    seeds: [0, 1, 2]
+    seeds: [0, 1, 2, 3, 4]  # intervals are half as wide as with three
     scale: 1.05  # 25k parameters in two layers, which read the paper's 60 bytes each
     steps: 1450
     context_bytes: 64
@@ -45,12 +52,15 @@ studies:
 
   scaling:
     corpus: wikipedia-en
-    budgets: [2e10, 4e10]
+    # An exponent needs three budgets that span tenfold, which `cpu` has. One budget leaves time for the second seed
+    # that every verdict of this study needs.
+    budgets: [4e10]
+    seeds: [0, 1]
     rates: [2, 4, 8]
     plain_bytes: true
     subwords:
       bpe: {builder: bpe, size: 1024, expected_rate: 2.6}
-    subword_budgets: [2e10, 4e10]
+    subword_budgets: [4e10]
     scales: [0.25, 0.375, 0.5, 0.75, 1, 1.25, 1.5, 2]
     sizes_per_curve: 3
     bytes_per_parameter: 40
@@ -62,7 +72,7 @@ studies:
     learning_rate: 8e-3
     rate_width: 48
     entropy_model: {scale: 1, steps: 600, context_bytes: 32, batch_rows: 32, learning_rate: 1.2e-2}
-    languages: {corpora: [], budget: 2e10, rates: [2, 4, 8]}  # English ×2 alone, which needs no parallel text
+    languages: {corpora: [], doubled: false, budget: 4e10, rates: [2, 4, 8]}  # parity needs four languages
 
   inference:
     corpora: [wikipedia-en, wikipedia-fr]
@@ -88,4 +98,4 @@ studies:
     rounds: 6
     gap: 0.001
     entropy_model: {scale: 1, steps: 600, context_bytes: 32, batch_rows: 32, learning_rate: 1.2e-2}
-    models: {size: 1024, seeds: [0, 1, 2], scale: 1, steps: 300, context_bytes: 64, batch_rows: 16, learning_rate: 8e-3}
+    models: {size: 1024, seeds: [0, 1, 2, 3, 4], scale: 1, steps: 300, context_bytes: 64, batch_rows: 16, learning_rate: 8e-3}

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -161,6 +162,7 @@ training: {width_per_scale: 16, eval_bytes: 2000, curve_points: 2}
 studies:
   simulation:
     corpus: text
+    seeds: [0, 1, 2]
     scale: 1
     steps: 12
     context_bytes: 16
@@ -196,3 +198,14 @@ def wait_for(condition, seconds=180):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return found
+
+
+def compile_latex(body, folder):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (folder / "paper.tex").write_text(f"{start}\n{body}\n\\end{{document}}\n")
+    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex"]
+    result = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+    assert result.returncode == 0, result.stdout[-2000:]
+    return result.stdout.decode(errors="replace")

@@ -9,6 +9,7 @@ studies:
   tokenizers: {corpora: [text, other], builders: [bpe], sizes: [300, 520]}
   simulation:
     corpus: text
+    seeds: [0, 1, 2]
     scale: 1
     steps: 12
     context_bytes: 16
@@ -24,6 +25,7 @@ studies:
     languages: [other]
   scaling:
     corpus: text
+    seed: 0
     budgets: [2e8]
     rates: [2, 4]
     subwords: {bpe: {size: 300, expected_rate: 2}}
@@ -52,4 +54,4 @@ studies:
     sizes: [300]
     rounds: 3
     entropy_model: *entropy
-    models: {size: 300, steps: 6, context_bytes: 16, batch_rows: 4}
+    models: {size: 300, seeds: [0, 1, 2], steps: 6, context_bytes: 16, batch_rows: 4}

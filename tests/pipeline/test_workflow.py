@@ -6,7 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
-from samples import bytelab, lay_out_tiny, stamps, tables_in
+from samples import bytelab, compile_latex, lay_out_tiny, stamps, tables_in
 
 from bytelab import SNAKEFILE
 
@@ -89,7 +89,9 @@ def test_the_page_works_offline_in_a_real_browser(folder):
         widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
         assert len(widths) == len(list(results.glob("*/figures/*.svg")))
         assert min(widths) > 300
-        assert page.locator("tr.claim").count() == len(pd.read_csv(results / "claims.csv"))
+        assert page.locator("tr.claim").count() == (pd.read_csv(results / "claims.csv").verdict != "not measured").sum()
+        assert page.locator("h2").first.inner_text() == "Findings" and page.locator(".answer").count() == len(STUDIES)
+        page.eval_on_selector_all("details", "folds => folds.forEach(fold => fold.open = true)")
         page.click("nav >> text=optimal")
         assert page.evaluate("scrollY") > 1000
         page.set_viewport_size({"width": 400, "height": 800})
@@ -98,6 +100,13 @@ def test_the_page_works_offline_in_a_real_browser(folder):
         page.eval_on_selector_all("h1, p", "texts => texts.forEach(text => text.append('0'.repeat(100)))")
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
     assert problems == []
+
+
+def test_every_table_and_setup_compiles_as_latex(folder, tmp_path):
+    results = folder / "results" / "tiny"
+    assert all(table.with_suffix(".tex").exists() for table in results.rglob("*.csv"))
+    assert len(list(results.glob("*/setup.tex"))) == len(STUDIES)
+    compile_latex("\n".join(path.read_text() for path in results.rglob("*.tex")), tmp_path)
 
 
 def test_a_picture_of_the_rules_is_all_that_standard_output_holds(folder):

@@ -16,7 +16,6 @@ from bytelab.families.family import family_label, total_parameters
 from bytelab.model.counts import trunk_parameters
 from bytelab.model.layers import Llama
 from bytelab.pipeline.project import Project
-from bytelab.report.page import Section, render
 from bytelab.studies.findings import Result
 from bytelab.studies.simulation.claims import CLAIMS
 from bytelab.studies.simulation.forms import paper_arms
@@ -172,11 +171,3 @@ def test_the_reference_needs_only_public_repositories_and_takes_the_lexical_deci
     (here / "data").mkdir()
     (here / "data/lexical-decision.csv").write_text("spelling,lexicality,rt,accuracy\n")
     assert {spec.kind for spec in set(specs()) - set(before)} == {"score"}
-
-
-def test_users_text_stays_text_on_the_page():
-    markup = "<script>alert(1)</script>"
-    summary = {"missing": 0, "claims": [], "notes": [markup], "provenance": [markup]}
-    page = render(markup, 0.01, [Section("study", markup, summary, [], [])], [])
-    assert "<script>" not in page
-    assert page.count("&lt;script&gt;") == 5

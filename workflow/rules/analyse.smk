@@ -85,9 +85,9 @@ rule table:
     input:
         OUT / "{study}/summary.json",
     output:
-        update(OUT / "{study}/tables/{table}.csv"),
+        update(OUT / "{study}/tables/{table}.{format,csv|tex}"),
     log:
-        OUT / "logs/{study}/tables/{table}.log",
+        OUT / "logs/{study}/tables/{table}.{format}.log",
     wildcard_constraints:
         study=STUDY,
     localrule: True

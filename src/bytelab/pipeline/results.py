@@ -13,13 +13,14 @@ from typing import Any, cast
 
 import pandas as pd
 
-from bytelab.config.loading import load_config
+from bytelab.config.loading import DEFAULT_PRESET, load_config
 from bytelab.config.records import CorpusRecord, OriginRecord, RunRecord
 from bytelab.config.schema import Config
 from bytelab.cores import usable_cores
 from bytelab.files import read_json, require_format, write_json, write_text
 from bytelab.pipeline.layout import Layout
 from bytelab.report.csv_files import read_own_table, write_table
+from bytelab.report.latex import escaped, latex_table
 from bytelab.report.page import Section, render
 from bytelab.stats.claims import Claim
 from bytelab.store import FORMAT, Key, Store
@@ -27,6 +28,7 @@ from bytelab.studies.catalog import study_named
 from bytelab.studies.findings import Result, built, common_notes, runs_table
 from bytelab.studies.labels import Labels, Role
 from bytelab.studies.sources import WIKIPEDIA_CREDIT
+from bytelab.studies.wording import setup
 
 _FIRST_COLUMNS = ["study", "id", "role", "status", "bpb", "raw_bpb", "family", "path"]
 _RESTORED = ("run", "counting", "score", "compression", "measure")  # costly, and an analysis reads only their records
@@ -90,12 +92,17 @@ def _without_nan(claim: Claim) -> dict[str, Any]:
 
 def analyse(layout: Layout, study: str) -> None:
     results = read_results(layout, study)
-    findings = study_named(study, load_config(layout.config)).analyse(results)
+    config = load_config(layout.config)
+    findings, paragraph = study_named(study, config).analyse(results), setup(results, config)
+    write_text(layout.root / study / "setup.tex", escaped(paragraph) + "\n")
     with _replaced(layout.tables(study)) as folder:
         for name, table in findings.tables.items():
             if len(table):
                 write_table(table, folder / f"{name}.csv")
+                write_text(folder / f"{name}.tex", latex_table(table))
     summary = {
+        "setup": paragraph,
+        "answer": findings.answer,
         "scale": findings.scale,
         "paper_scale": findings.paper_scale,
         "claims": [_without_nan(claim) for claim in findings.claims],
@@ -123,12 +130,16 @@ def draw(layout: Layout, study: str) -> None:
 def _section(layout: Layout, study: str, config: Config) -> Section:
     summary, captions = read_json(layout.summary(study)), read_json(layout.captions(study))
     tables = [(name, layout.tables(study) / f"{name}.csv", caption) for name, caption in summary["shown"].items()]
+    own = study_named(study, config)
+    names = sorted(captions, key=lambda name: name != own.about.HEADLINE)
     return Section(
         study,
-        study_named(study, config).title,
+        own.title,
         summary,
-        [(layout.figures(study) / f"{name}.svg", caption) for name, caption in captions.items()],
+        [(layout.figures(study) / f"{name}.svg", captions[name]) for name in names],
         [(name, read_own_table(path), caption) for name, path, caption in tables if path.exists()],
+        own.about.QUESTION,
+        getattr(own.about, "PAPERS", {}),
     )
 
 
@@ -150,13 +161,18 @@ def report(layout: Layout) -> None:
     results = {study: read_results(layout, study) for study in config.study_names}
     sections = [_section(layout, study, config) for study in results]
     claims = [{"study": section.name, **claim} for section in sections for claim in section.summary["claims"]]
-    write_table(pd.DataFrame(claims, columns=["study", *(f.name for f in fields(Claim))]), layout.root / "claims.csv")
+    table = pd.DataFrame(claims, columns=["study", *(f.name for f in fields(Claim))])
+    write_table(table, layout.root / "claims.csv")
+    shown = table[["study", "claim", "estimate", "low", "high", "verdict"]]
+    write_text(layout.root / "claims.tex", latex_table(shown.astype(dict.fromkeys(["estimate", "low", "high"], float))))
     runs = pd.concat([runs_table(each).assign(study=study) for study, each in results.items()])
     write_table(
         runs[[*_FIRST_COLUMNS, *(name for name in runs if name not in _FIRST_COLUMNS)]], layout.root / "runs.csv"
     )
+    write_text(layout.root / "runs.tex", latex_table(runs[[name for name in _FIRST_COLUMNS if name != "path"]]))
     corpora = _corpora([result for each in results.values() for result in each], config)
-    write_text(layout.root / "report.html", render(config.name, config.margin, sections, corpora))
+    page = render(config.name, config.margin, sections, corpora, "cpu" if config.name == DEFAULT_PRESET else "")
+    write_text(layout.root / "report.html", page)
 
 
 def _rebuild_study(layout: Layout, study: str) -> None:

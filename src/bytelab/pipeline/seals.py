@@ -9,10 +9,15 @@ from bytelab.pipeline.layout import Layout
 
 def _files(layout: Layout, step: str, study: str) -> Iterable[Path]:
     if step == "analyse":
-        return [layout.records(study), layout.summary(study), *layout.tables(study).glob("*.csv")]
+        return [
+            layout.records(study),
+            layout.summary(study),
+            layout.root / study / "setup.tex",
+            *layout.tables(study).glob("[!.]*"),
+        ]
     if step == "draw":
         return [layout.captions(study), *layout.figures(study).glob("[!.]*")]
-    return [layout.root / name for name in ("report.html", "claims.csv", "runs.csv")]
+    return [layout.root / name for name in ("report.html", "claims.csv", "runs.csv", "claims.tex", "runs.tex")]
 
 
 def _path(layout: Layout, step: str, study: str) -> Path:

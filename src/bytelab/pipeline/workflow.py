@@ -177,8 +177,12 @@ class Workflow:
         return [str(layout.plan(study))] * is_same + corpora + self._of_rounds(study, len(plan.studies[study].rounds))
 
     def analysis_code(self, wildcards: Wildcards) -> list[str]:
-        own = (path for path in study_named(wildcards.study, self.config).sources() if path.name != "figures.py")
-        return [*map(str, own), *sources("studies/*.py", "stats/*.py", "pipeline/results.py")]
+        own = (
+            path
+            for path in study_named(wildcards.study, self.config).sources()
+            if path.stem not in ("figures", "drawing")
+        )
+        return [*map(str, own), *sources("studies/*.py", "stats/*.py", "pipeline/results.py", "report/*.py")]
 
     def figure_code(self, wildcards: Wildcards) -> list[str]:
         if not is_intact(self.layout, "draw", study := wildcards.study):

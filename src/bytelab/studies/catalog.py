@@ -28,8 +28,13 @@ class BuiltIn:
         return import_module(f"bytelab.studies.{self.name}.{name}")
 
     @property
+    def about(self) -> ModuleType:
+        """With the study's `TITLE`, its `QUESTION`, its `HEADLINE` figure, and any `PAPERS`."""
+        return STUDIES.module(STUDIES.find(self.name))
+
+    @property
     def title(self) -> str:
-        return STUDIES.module(STUDIES.find(self.name)).TITLE
+        return self.about.TITLE
 
     @property
     def _is_evaluated_here(self) -> bool:
@@ -49,9 +54,10 @@ class BuiltIn:
 
         analysis = self._module("analysis")
         findings = analysis.analyse(results, self.config)
+        findings.answer = self._module("answer").answer(findings)
         if self._is_evaluated_here:
             add_evaluation(findings, results, self.config)
-            findings.notes += getattr(analysis, "evaluation_notes", lambda *_: [])(findings.tables, self.config)
+            findings.answer += getattr(analysis, "evaluation_notes", lambda *_: [])(findings.tables, self.config)
         return findings
 
     def plots(self) -> "Mapping[str, Plot]":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from inspect import cleandoc
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from bytelab.config.messages import parsed
@@ -60,6 +61,10 @@ class FromFile(BuiltIn):
         return parsed(Settings, self._study.design(), f"{self._file}: design()")
 
     @property
+    def about(self) -> ModuleType:
+        return BuiltIn("compare", self.config).about
+
+    @property
     def title(self) -> str:
         first = cleandoc(self._study.__doc__ or "").partition("\n")[0]
         return self.name if first.startswith(f"{type(self._study).__name__}(") else first  # a dataclass's own
@@ -69,8 +74,10 @@ class FromFile(BuiltIn):
 
     def analyse(self, results: list[Result]) -> Findings:
         from bytelab.studies.compare.analysis import analyse_design, runs_with_measures
+        from bytelab.studies.compare.answer import answer
 
         findings = analyse_design(results, self._design, self.config)
+        findings.answer = answer(findings)
         for name, table in self._study.tables(runs_with_measures(results)).items():
             if not is_name(name) or name in findings.tables:
                 raise UserError(f"{self._file}: {name!r} is taken, or cannot be a file's name. Rename that table.")

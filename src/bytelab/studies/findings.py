@@ -38,6 +38,7 @@ class Findings:
     claims: list[Claim] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     shown: dict[str, str] = field(default_factory=dict)  # captions of the tables that the page prints
+    answer: list[str] = field(default_factory=list)  # in sentences, the main one first
 
 
 def built(results: list[Result], role: Role, kind: type[R]) -> list[tuple[Labels, R]]:

@@ -6,6 +6,7 @@ import pandas as pd
 from bytelab.config.records import SampleRecord
 from bytelab.config.schema import Config
 from bytelab.stats.effects import factorial_effects
+from bytelab.studies.arms import PLACEBOS
 from bytelab.studies.findings import Findings, Result, built, rounded
 from bytelab.studies.held_out import by_seed
 from bytelab.studies.labels import Role
@@ -13,7 +14,9 @@ from bytelab.studies.planning import point_name
 from bytelab.studies.simulation import claims
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 from bytelab.studies.simulation.effects import MEASURES, Comparisons
+from bytelab.studies.simulation.forms import CHANGES
 from bytelab.studies.tables import curves_table, pieces_rows
+from bytelab.studies.wording import quoted
 
 PAPER_SCALE = "1.7B parameters, 100k steps (60 bytes per parameter), one run per arm"
 
@@ -29,6 +32,33 @@ def _ranking(effects: pd.DataFrame, main: pd.DataFrame) -> pd.DataFrame:
     row |= {"flops": baseline.flops_reached.mean(), "total_parameters": baseline.total_parameters.max()}
     table = pd.concat([table, pd.DataFrame(row, [BASELINE])]).rename(columns={"estimate": "effect"})
     return table.sort_values("bpb", kind="stable").rename_axis("arm").reset_index()
+
+
+def _summary(study: Comparisons, effects: pd.DataFrame) -> pd.DataFrame:
+    """The subword model, one arm of each form, and the user's own. Doses and placebos are left to `effects`."""
+    arms, changes = study.main.drop_duplicates("arm").set_index("arm"), {ANCHOR: "A subword model instead"}
+    real = arms[~arms.source.isin(PLACEBOS)] if "source" in arms else arms
+    first_arms = {form: arm for arm, form in real.form.dropna().drop_duplicates().items()}
+    for form, arm in (first_arms | study.paper_arms).items():
+        name, _, lasting = form.partition(" ")
+        if name in CHANGES:
+            changes[arm] = CHANGES[name] + ", early in training" * (lasting == "bias")
+    for arm, form in arms.form.fillna("").items():
+        is_a_variant = form.partition(" ")[0] in CHANGES or "+" in arm
+        if arm in study.settings.expect or not is_a_variant:
+            changes.setdefault(arm, arm)
+    raw, paid = (effects[effects.measure == measure].set_index("arm") for measure in MEASURES)
+    table = paid.assign(change=paid.index.map(changes), raw=raw.estimate).dropna(subset="change").reset_index()
+    columns = ["arm", "change", "order", "estimate", "low", "high", "raw", "text_low", "text_high", "significant"]
+    return table[[*columns, "shortfall"]].dropna(subset="estimate")
+
+
+def _interventions(main: pd.DataFrame) -> pd.DataFrame:
+    """The built-in ones that the arms use, for their drawing."""
+    names = dict.fromkeys(form.partition(" ")[0] for form in main.form.dropna())
+    return pd.DataFrame(
+        [(name, CHANGES[name]) for name in names if name in CHANGES], columns=["intervention", "change"]
+    )
 
 
 def _sentence(results: list[Result]) -> pd.DataFrame:
@@ -112,6 +142,8 @@ def analyse(results: list[Result], config: Config) -> Findings:
     counting = counting[counting.corpus == settings.corpus] if len(counting) else counting
     counted = counting[counting.level == 0].counting_bpb.max() if len(counting) else np.nan
     findings.tables = {
+        "summary": _summary(study, effects),
+        "interventions": _interventions(main),
         "ranking": _ranking(effects, main),
         "effects": effects,
         "seeds": main[["arm", "order", "seed", "status", "raw_bpb", "bpb"]].assign(counting_bpb=counted),
@@ -158,12 +190,12 @@ def evaluation_notes(tables: dict[str, pd.DataFrame], config: Config) -> list[st
             row = places.iloc[(np.sign(total) * places.estimate).argmax()]
             parts.append(
                 f"of its change of {total:+.3f} bits per byte, the largest part is at “{row.measure.split('.')[-1]}”, "
-                f"with {row.estimate:+.3f} ({row.low:+.3f} to {row.high:+.3f})"
+                f"with {quoted(row)}"
             )
         for row in own[own.measure.isin(settings.evaluate.pairs)].itertuples():
             verdict = "is not shown to change" if not row.significant else "rises" if row.estimate > 0 else "falls"
             parts.append(
-                f"its accuracy on {row.measure} {verdict}: {row.estimate:+.3f} ({row.low:+.3f} to {row.high:+.3f}) "
+                f"its accuracy on {row.measure} {verdict}: {quoted(row)} "
                 f"from {row.baseline_mean:.3f}{', which may be chance' if row.at_chance else ''}"
             )
         notes += [f"{arm}: {'; '.join(parts)}."] if parts else []

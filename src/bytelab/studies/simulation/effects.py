@@ -26,6 +26,7 @@ class Comparisons:
         self.results, self.settings, self.margin = results, config.studies.simulation, config.margin
         runs = runs_table(results)
         runs["recipe"] = runs.get("recipe")
+        runs["form"] = runs.get("form")
         runs["leaks"] = runs.leaks.eq(True)
         runs["order"] = runs.arm.map(
             {arm: number for number, arm in enumerate(runs[runs.role == Role.ARM].arm.unique())}

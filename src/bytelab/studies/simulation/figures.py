@@ -12,6 +12,7 @@ from bytelab.plot.pieces import draw_pieces
 from bytelab.plot.style import GREY, INK, Plot, colour, forest, intervals, legend, log_axis, panels, short
 from bytelab.studies.findings import rounded
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
+from bytelab.studies.simulation.drawing import draw_interventions
 
 EFFECT = "change from the byte model (bits per byte)"
 
@@ -31,6 +32,19 @@ def _forests(table: pd.DataFrame, by: str) -> Figure:
         _arm_forest(panel, rows, rows.arm)
         panel.set_title(title)
     figure.supxlabel(EFFECT, size="medium")
+    return figure
+
+
+def _summary(table: pd.DataFrame) -> Figure:
+    figure, (axes,) = panels(1, height=0.9 + 0.27 * len(table))
+    figure.set_figwidth(7)
+    rows = table.sort_values("estimate", kind="stable").reset_index()
+    forest(axes, rows, rows.change, map(_colour, rows.order))
+    if len(ahead := rows[rows.raw != rows.estimate]):
+        label = "if the hints about later bytes were free"
+        axes.scatter(ahead.raw, ahead.index, s=22, c="white", edgecolors=INK, linewidths=0.8, zorder=3, label=label)
+    axes.set_xlabel("change in a byte model's loss (bits per byte)\n← better          worse →")
+    legend(figure)
     return figure
 
 
@@ -161,6 +175,14 @@ def _sweep(table: pd.DataFrame) -> Figure:
 
 _CURVES = "A line per seed, between the two anchors. Solid is raw, dotted is paid."
 PLOTS = {
+    "summary": Plot(
+        _summary,
+        "What each supposed benefit of subwords does for a byte model, with 95% intervals over seeds. A subword's "
+        "boundary can give away the bytes that follow, so a filled point includes the bits that such hints cost.",
+    ),
+    "interventions": Plot(
+        draw_interventions, "What each intervention does to a byte model that reads “the unhappy cat”."
+    ),
     "effects": Plot(
         partial(_forests, by="measure"),
         "Paired effects with 95% intervals; left of zero is better. † marks an arm whose flags depend on later "

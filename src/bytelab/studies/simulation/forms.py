@@ -18,6 +18,15 @@ PAPER_FORMS: dict[str, tuple[dict[str, Any], int]] = {
     "loss_per_subword": ({}, 1),
     "predict_subword": ({}, 2),
 }
+CHANGES = {  # in words
+    "ngram_embeddings": "N-gram embeddings",
+    "pooling": "Several bytes a position",
+    "end_flags": "Subword ends marked",
+    "start_flags": "Subword starts marked",
+    "subword_positions": "Positions by subword",
+    "loss_per_subword": "Loss per subword",
+    "predict_subword": "Predicting subwords",
+}
 _FREE_OPTIONS = ("rows", "pay")
 REMOVAL = (0.125, 0.5)  # the paper removes a bias after 13% of its small model's steps, and half of its large one's
 

@@ -1,0 +1,29 @@
+"""The optimal study's findings in words."""
+
+import math
+
+from bytelab.studies.findings import Findings
+from bytelab.studies.wording import by_verdict, claim_starting
+
+
+def answer(findings: Findings) -> list[str]:
+    claims = findings.claims
+    bound = claim_starting(claims, "The vocabularies found")
+    gap = math.ceil(1e4 * bound.estimate) / 100 if math.isfinite(bound.estimate) else math.nan  # a bound rounds up
+    near = f"The optimised vocabularies are proved to need at most {gap:g}% more tokens than the best possible ones."
+    return [
+        *by_verdict(bound, near, near),
+        *by_verdict(
+            claim_starting(claims, "Its lead over BPE holds on held-out"),
+            "On text that it did not learn from, the largest of them changes BPE's number of tokens by {}.",
+            "On text that it did not learn from, the largest of them needs {} more tokens than BPE.",
+            "%",
+            100,
+        ),
+        *by_verdict(
+            claim_starting(claims, "The optimal vocabulary trains"),
+            "Such a vocabulary trains a better model than BPE does: the loss differs by {}.",
+            "Such a vocabulary does not train a better model than BPE does: the loss differs by {}.",
+            "bits per byte",
+        ),
+    ]

@@ -1,0 +1,113 @@
+"""Sentences about a study, written from its numbers."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
+
+import pandas as pd
+
+from bytelab.config.records import CorpusRecord, RunRecord
+from bytelab.config.schema import Config
+from bytelab.stats.claims import CONTRADICTED, INCONCLUSIVE, PAPER, SUPPORTED, Claim, Estimate
+from bytelab.stats.rounding import with_interval
+from bytelab.studies.findings import Result, built, rounded, span
+from bytelab.studies.held_out import HeldOut
+from bytelab.studies.labels import Role
+
+_COMPARED = (Role.ARM, Role.GRID, Role.MODEL, Role.OTHER_RECIPE)
+_OPTIMIZERS = {"adamw": "AdamW", "muon": "Muon"}
+
+
+def listed(items: Iterable[object]) -> str:
+    *others, last = list(map(str, dict.fromkeys(items))) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def quoted(found: Any, unit: str = "", factor: float = 1) -> str:
+    """Anything with an `estimate`, a `low` and a `high`. A negative factor turns a loss's fall into a gain."""
+    low, high = (factor * end for end in (found.low, found.high)[:: 1 if factor > 0 else -1])
+    return with_interval(Estimate(factor * found.estimate, low, high), unit, "95% interval").replace(" %", "%")
+
+
+def is_shown(effect: Any) -> bool:
+    """For a row of effects: its design can decide, and it holds over seeds, after Holm's correction, and over text."""
+    return bool(effect.significant and not effect.shortfall and effect.text_low * effect.text_high > 0)
+
+
+def loss_sentence(arm: str, baseline: str, effect: Any) -> str:
+    if is_shown(effect):
+        way, factor = ("lower", -1) if effect.estimate < 0 else ("higher", 1)
+        return f"{arm} has a {way} loss than {baseline}, by {quoted(effect, 'bits per byte', factor)}."
+    difference = quoted(effect, "bits per byte")
+    if effect.shortfall:
+        return f"{arm} differs in loss from {baseline} by {difference}, but this is no verdict: {effect.shortfall}."
+    return f"{arm} is not shown to differ from {baseline}: the difference in loss is {difference}."
+
+
+def claim_starting(claims: Sequence[Claim], words: str) -> Claim:
+    return next((claim for claim in claims if claim.claim.startswith(words)), Claim(words, ""))
+
+
+def by_verdict(claim: Claim, supported: str, contradicted: str, unit: str = "", factor: float = 1) -> list[str]:
+    """The sentence for its verdict, with the estimate in place of {}. An undecided claim gets none."""
+    sentence = {SUPPORTED: supported, CONTRADICTED: contradicted}.get(claim.verdict)
+    return [sentence.format(quoted(claim, unit, factor))] if sentence else []
+
+
+def tally(claims: Sequence[Claim]) -> list[str]:
+    verdicts = [claim.verdict for claim in claims if claim.kind == PAPER and math.isfinite(claim.estimate)]
+    if set(verdicts) == {INCONCLUSIVE}:
+        return [f"These runs decide none of the paper's claims; {counted(len(verdicts), 'claim')} had an estimate."]
+    parts = [
+        f"{count} {'is' if count == 1 else 'are'} {verdict}"
+        for verdict in (SUPPORTED, CONTRADICTED, INCONCLUSIVE)
+        if (count := verdicts.count(verdict))
+    ]
+    return [f"Of the paper's claims that were measured here, {listed(parts)}."] if parts else []
+
+
+def _range(values: Iterable[float]) -> str:
+    found = list(values)
+    return " to ".join(dict.fromkeys(f"{value:,g}" for value in (min(found), max(found))))
+
+
+def _models(results: list[Result], config: Config) -> list[str]:
+    done = [(r.labels, cast(RunRecord, r.record)) for r in results if r.record and r.labels.role in _COMPARED]
+    if not done:
+        return []
+    runs, specs = [run for _, run in done], [run["spec"] for _, run in done]
+    names = (run.get("optimizer") or run["spec"]["optimizer"].get("name", "adamw") for run in runs)
+    rates = _range(float(f"{spec['optimizer']['learning_rate']:.2g}") for spec in specs)
+    # Given its steps alone, a subword model's row holds that many tokens.
+    by_position = any(
+        spec["model"]["symbols"] > 256 and not (spec["budget_flops"] or spec.get("equal_context")) for spec in specs
+    )
+    corpus, seeds = str(done[0][0].corpus), {spec["seed"] for spec in specs}
+    return [
+        f"We trained {counted(len(runs), 'model')} of {span(pd.Series([run['parameters'] for run in runs]))} "
+        f"parameters, not counting embeddings and output layers, with a depth of "
+        f"{_range(spec['model']['layers'] for spec in specs)} and a width of "
+        f"{_range(spec['model']['width'] for spec in specs)}, under {counted(len(seeds), 'seed')}.",
+        f"Each took {_range(run['steps'] for run in runs)} steps of {listed(_OPTIMIZERS.get(n, n) for n in names)} "
+        f"at a peak learning rate of {rates}, on batches of {_range(spec['batch_rows'] for spec in specs)} rows "
+        f"with a context of {_range(spec['context_bytes'] for spec in specs)} bytes{' or tokens' * by_position}.",
+        f"Losses are in bits per byte of held-out text; models of {corpus} were "
+        f"{HeldOut.of(results, corpus, config.training.eval_bytes)}.",
+    ]
+
+
+def setup(results: list[Result], config: Config) -> str:
+    """A paragraph for a paper's appendix. It is written from the records, since the config may have moved on."""
+    texts = [
+        f"{labels.corpus} ({labels.language}; {rounded(record['splits']['train']['bytes'])}B for training)"
+        for labels, record in built(results, Role.CORPUS, CorpusRecord)
+    ]
+    sentences = [f"The text is {listed(texts)}."] if texts else []
+    if vocabularies := [r.labels for r in results if r.record and r.labels.builder and r.labels.size]:
+        sizes, builders = _range(each.size or 0 for each in vocabularies), listed(each.builder for each in vocabularies)
+        sentences.append(f"Vocabularies of {sizes} tokens were learned from its training part, by {builders}.")
+    return " ".join([*sentences, *_models(results, config)])
