@@ -164,6 +164,7 @@ def test_pairs_are_read_in_each_published_format(content, tmp_path):
         (read_pairs, "source_sentence,target_sentence\na,", "line 2: target_sentence is ''"),
         (read_pairs, "True\ta\nTrue\tb\nFalse\tc", "line 2: expected"),
         (read_pairs, "True\ta\nFalse\tb\nTrue\tc", "no bad one"),
+        (read_pairs, "True\ta\ta remark\nFalse\tb", "line 1: expected"),
         (read_pairs, "just words", "as BLiMP, RuBLiMP or CLAMS"),
         (read_questions, "", "holds no items"),
         (read_questions, '{"query": "q", "choices": ["a", "b"]}', "there is no 'gold'"),

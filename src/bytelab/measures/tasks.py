@@ -44,7 +44,8 @@ def _clams(path: Path, encoding: str | None) -> Iterator[Pair]:
         label, _, sentence = (cell.strip() for cell in line.partition("\t"))
         if not (label or sentence):
             continue
-        if not sentence or label.lower() not in (_CLAMS[:1] if good is None else _CLAMS if is_paired else _CLAMS[1:]):
+        expected = _CLAMS[:1] if good is None else _CLAMS if is_paired else _CLAMS[1:]
+        if not sentence or "\t" in sentence or label.lower() not in expected:
             raise UserError(f"{path}, line {number}: expected `True<tab>sentence`, then `False<tab>sentence`.")
         if good and label.lower() == "false":
             yield good, sentence

@@ -118,7 +118,7 @@ def launch(project: Project, arguments: Sequence[str], watch: Watch) -> int:
     """`watch` is called if jobs run, with a function that waits for some seconds and says whether they have ended."""
     plan, words = project.plan(), _with_profile(arguments)
     is_real = not any(word == "-n" or word.startswith(_ONLY_LOOKING) for word in words)
-    on_cluster = "--workflow-profile" not in words[:1]
+    on_cluster = any(word == "-e" or word.startswith(("--profile", "--executor")) for word in words)
     if is_real and (problems := obstacles(project, plan.names, plan.asked_for(words), on_cluster)):
         raise UserError("\n".join(problems))
     layout = project.layout

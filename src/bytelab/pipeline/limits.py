@@ -64,7 +64,9 @@ def job_obstacles(project: Project, names: Names, specs: Sequence[Spec], on_clus
     left, costs = [spec for spec in specs if not project.store.has(spec)], project.costs
     by_time = sorted(left, key=lambda spec: -costs.of(spec).seconds) if on_cluster else []
     found = [next(filter(None, (_too_long(project, spec, names.first[spec.id]) for spec in by_time)), None)]
-    if largest := max(left, key=lambda spec: costs.of(spec).memory_mb, default=None):
+    # Other requests are far above what is usually needed, which matters only to a scheduler.
+    limited = [spec for spec in left if on_cluster or isinstance(spec, RunSpec)]
+    if largest := max(limited, key=lambda spec: costs.of(spec).memory_mb, default=None):
         found.append(_too_large(project, largest, names.first[largest.id], on_cluster))
     return list(filter(None, found))
 
