@@ -51,7 +51,8 @@ def race(entrants: dict[str, Callable], megabytes: float) -> tuple[dict[str, flo
     seconds, tokens = {name: [] for name in entrants}, {}
     for _ in range(REPEATS):  # in turns, so that a slow minute hits all alike
         for name, prepare in entrants.items():
-            encode, start = prepare(), time.perf_counter()
+            encode = prepare()  # which also frees the last entrant, and that takes time
+            start = time.perf_counter()
             encoded = encode()
             seconds[name].append(time.perf_counter() - start)
             tokens[name] = sum(len(ids) for ids in encoded)

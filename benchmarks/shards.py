@@ -48,7 +48,9 @@ def rows(lines: list[str], megabytes: int) -> list[str]:
         planned = {each: project.costs.of(specs[each]).disk_bytes for each in (CORPUS, SEGMENTATION)}
         found = []
         for each in (CORPUS, TOKENIZER, SEGMENTATION):
-            seconds, peak = measured([*BYTELAB, "run", "large.yaml", "--", f"results/large/{each}"])
+            command = [*BYTELAB, "run", "large.yaml", "--", f"results/large/{each}"]
+            seconds, peak = measured(command)
+            seconds -= measured(command)[0]  # the start, which is all that is left to do
             if each in planned:
                 disk = sum(path.stat().st_size for path in project.store.folder(specs[each]).iterdir())
                 cells = [f"{megabytes:,}", specs[each].kind, project.costs.shard_count(specs[each])]

@@ -75,7 +75,7 @@ studies:
     languages: {corpora: [], doubled: false, budget: 4e10, rates: [2, 4, 8]}  # parity needs four languages
 
   inference:
-    corpora: [wikipedia-en, wikipedia-fr]
+    corpora: [wikipedia-en]
     builders: [bpe, wordpiece, unigram, sage]
     sizes: [1024, 2048, 8192]
     methods: [longest-prefix, longest-suffix, longest-token, least-tokens, merges, dropout, likelihood]

@@ -12,8 +12,8 @@ from bytelab.pipeline.project import Project
 
 # Measured on the quick preset: the share of its allowance that a kind of entry uses, where `_probe` takes this long.
 _USED_SHARES = {"run": 0.5, "vocabulary": 0.15}
-_OTHERS_USED_SHARE = 0.5
-_PROBE_SECONDS = 0.002
+_OTHERS_USED_SHARE = 0.7
+_PROBE_SECONDS = 0.00083
 _REPORTING_SECONDS = 8  # for each study's tables and figures
 
 
@@ -35,7 +35,8 @@ class Durations:
     def __init__(self, project: Project) -> None:
         self.project, on_gpu = project, project.config.training.device == "cuda"
         self.workers = 1 if on_gpu else usable_cores()
-        self._slowness = 1 if on_gpu else _probe() / _PROBE_SECONDS
+        # The probe differs more between processors than the work does, much of which is Python's.
+        self._slowness = 1 if on_gpu else (_probe() / _PROBE_SECONDS) ** 0.5
         self.reporting_seconds = _REPORTING_SECONDS * self._slowness
 
     def of(self, spec: Spec) -> float:

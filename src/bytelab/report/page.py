@@ -15,7 +15,7 @@ from bytelab.report.terms import explain
 from bytelab.stats.claims import HYPOTHESIS, NOT_MEASURED, Estimate
 from bytelab.stats.rounding import bounds, decimals, to_decimals
 
-OPEN_ROWS = 8  # a longer table is folded
+OPEN_ROWS = 8  # a longer or wider table is folded, and so are all but a study's first
 OPEN_FIGURES = 2  # of a study
 MAX_FINDINGS = 6
 

@@ -32,7 +32,7 @@ TERMS = [
      " the paper does, and its claims are tested on it. The paid loss adds the bits for the flags."),
     ("anchors", "anchor",
      "The plain byte model and the subword model, between which the other arms are placed."),
-    ("patch, latent model", r"\b(latent|patch)",
+    ("patch, latent model", r"\blatent|into patches",
      "A latent model groups bytes into patches, and runs its main blocks once for each patch."),
     ("rate, T, T*", r"\bT\*|\bin T\b|best rate|across rates",
      "The compression rate T is the mean number of bytes in a token or a patch. T* is the one with the least loss."),

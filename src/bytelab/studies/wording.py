@@ -52,9 +52,11 @@ def claim_starting(claims: Sequence[Claim], words: str) -> Claim:
     return next((claim for claim in claims if claim.claim.startswith(words)), Claim(words, ""))
 
 
-def by_verdict(claim: Claim, supported: str, contradicted: str, unit: str = "", factor: float = 1) -> list[str]:
-    """The sentence for its verdict, with the estimate in place of {}. An undecided claim gets none."""
-    sentence = {SUPPORTED: supported, CONTRADICTED: contradicted}.get(claim.verdict)
+def by_verdict(
+    claim: Claim, supported: str, contradicted: str, unit: str = "", factor: float = 1, inconclusive: str = ""
+) -> list[str]:
+    """The sentence for its verdict, if it has one, with the estimate in place of {}."""
+    sentence = {SUPPORTED: supported, CONTRADICTED: contradicted, INCONCLUSIVE: inconclusive}.get(claim.verdict)
     return [sentence.format(quoted(claim, unit, factor))] if sentence else []
 
 
@@ -107,7 +109,8 @@ def setup(results: list[Result], config: Config) -> str:
         for labels, record in built(results, Role.CORPUS, CorpusRecord)
     ]
     sentences = [f"The text is {listed(texts)}."] if texts else []
-    if vocabularies := [r.labels for r in results if r.record and r.labels.builder and r.labels.size]:
-        sizes, builders = _range(each.size or 0 for each in vocabularies), listed(each.builder for each in vocabularies)
+    vocabularies = [(r.labels, cast(Any, r.record)) for r in results if r.record and r.labels.builder]
+    if learned := [(own.builder, own.size or record.get("size")) for own, record in vocabularies if not own.published]:
+        sizes, builders = _range(size or 0 for _, size in learned), listed(builder for builder, _ in learned)
         sentences.append(f"Vocabularies of {sizes} tokens were learned from its training part, by {builders}.")
     return " ".join([*sentences, *_models(results, config)])

@@ -17,6 +17,7 @@ def answer(findings: Findings) -> list[str]:
             "At equal compute, a model that groups bytes into patches beats a plain byte model; the difference is {}.",
             "At equal compute, a model that groups bytes into patches loses to a plain byte model, by {}.",
             "bits per byte",
+            inconclusive="Whether grouping bytes into patches beats plain bytes is left open: the difference is {}.",
         ),
         *by_verdict(
             claim_starting(claims, "Bytes per parameter are constant"),

@@ -35,7 +35,7 @@ def _ranking(effects: pd.DataFrame, main: pd.DataFrame) -> pd.DataFrame:
 
 
 def _summary(study: Comparisons, effects: pd.DataFrame) -> pd.DataFrame:
-    """The subword model, one arm of each form, and the user's own. Doses and placebos are left to `effects`."""
+    """The subword model, one arm of each form, the placebos, and the user's own. Doses are left to `effects`."""
     arms, changes = study.main.drop_duplicates("arm").set_index("arm"), {ANCHOR: "A subword model instead"}
     real = arms[~arms.source.isin(PLACEBOS)] if "source" in arms else arms
     first_arms = {form: arm for arm, form in real.form.dropna().drop_duplicates().items()}
@@ -43,6 +43,8 @@ def _summary(study: Comparisons, effects: pd.DataFrame) -> pd.DataFrame:
         name, _, lasting = form.partition(" ")
         if name in CHANGES:
             changes[arm] = CHANGES[name] + ", early in training" * (lasting == "bias")
+    for arm, row in arms.drop(real.index).iterrows():
+        changes[arm] = f"A control with {row.source} boundaries" if row.form == "start_flags prior" else arm
     for arm, form in arms.form.fillna("").items():
         is_a_variant = form.partition(" ")[0] in CHANGES or "+" in arm
         if arm in study.settings.expect or not is_a_variant:
