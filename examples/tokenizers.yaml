@@ -2,6 +2,7 @@
 extends: reference
 corpora:
   novels: {mix: {novels-en: 1, novels-fr: 1, novels-ru: 1}}
+training: {eval_bytes: 100_000, curve_points: 4}  # scoring 50,000 tokens at each position is slow on a CPU
 studies:
   compare:
     corpus: novels

@@ -17,6 +17,7 @@ from bytelab.train.shape import expected_bytes, shape_of
 
 FLOPS_PER_SECOND = {"cpu": 40e9, "cuda": GPU_FLOPS_PER_SECOND}
 _SECONDS_PER_POSITION = {"cpu": 8e-6, "cuda": 5e-8}
+_SECONDS_PER_LOGIT = {"cpu": 5e-9, "cuda": 0}
 _START_SECONDS = {"cpu": 2, "cuda": 5}
 _TEXT_BYTES_PER_SECOND = 2e6
 _GATHERED_BYTES_PER_SECOND = {"corpus": 40e6, "segmentation": 100e6, "entropy": 100e6, "download": 1e9}
@@ -70,8 +71,13 @@ class Costs:
         shape, parameters = shape_of(spec, bytes_per_piece), total_parameters(spec.model)
         rows = shape.steps * spec.batch_rows
         passes = 2 if shape.flops.local else 1
-        seconds = rows * (shape.flops.total + shape.padding_flops) / FLOPS_PER_SECOND[self.device]
-        seconds += rows * shape.positions * passes * _SECONDS_PER_POSITION[self.device] + _START_SECONDS[self.device]
+        # Evaluation is a forward pass over the tuning text, the test text, and an eighth of the first for each point.
+        worked = rows + spec.eval_bytes * (2 + spec.curve_points / 8) / shape.row_bytes / PASSES
+        per_position = (
+            passes * _SECONDS_PER_POSITION[self.device] + spec.model.outputs * _SECONDS_PER_LOGIT[self.device]
+        )
+        per_row = (shape.flops.total + shape.padding_flops) / FLOPS_PER_SECOND[self.device]
+        seconds = worked * (per_row + shape.positions * per_position) + _START_SECONDS[self.device]
         place, on_gpu = spec.placement, self.device == "cuda"
         if on_gpu:  # each process builds the model, or reads a checkpoint, on the host first
             memory = 6e9 + 16 * parameters
@@ -158,7 +164,7 @@ class Costs:
             case specs.MeasureSpec():  # a forward pass is a third of a step, but these are slower
                 run = self.of(spec.run)
                 read = _task_bytes(spec) or spec.run.eval_bytes * (1 + len(spec.measure.options.get("kinds", ())))
-                seconds = 0.5 + run.seconds * max(1, run.gpus) * read / run.text_bytes
+                seconds = 0.5 + run.seconds * max(1, run.gpus) * read / (run.text_bytes + spec.run.eval_bytes)
                 return Cost(seconds, run.memory_mb, gpus=min(1, run.gpus))
             case specs.TrialSpec():
                 return Cost(30, 2 * BASE_MEMORY_MB)

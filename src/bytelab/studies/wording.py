@@ -112,5 +112,5 @@ def setup(results: list[Result], config: Config) -> str:
     vocabularies = [(r.labels, cast(Any, r.record)) for r in results if r.record and r.labels.builder]
     if learned := [(own.builder, own.size or record.get("size")) for own, record in vocabularies if not own.published]:
         sizes, builders = _range(size or 0 for _, size in learned), listed(builder for builder, _ in learned)
-        sentences.append(f"Vocabularies of {sizes} tokens were learned from its training part, by {builders}.")
+        sentences.append(f"Vocabularies of {sizes} tokens were learned from training text, by {builders}.")
     return " ".join([*sentences, *_models(results, config)])
