@@ -56,7 +56,7 @@ class Store:
         checksums = read_note(folder / CHECKSUMS)
         if not checksums and not read_note(folder / RECORD):  # the first release kept no checksums
             return f"{folder / RECORD} is missing or damaged"
-        if (CHECKSUMS in sizes) != bool(checksums) or (checksums and {*checksums, CHECKSUMS} != set(sizes)):
+        if (CHECKSUMS in sizes) != bool(checksums) or (checksums and not set(sizes) <= {*checksums, CHECKSUMS}):
             return f"{folder / SEAL} or {folder / CHECKSUMS} is damaged"
         for name, size in sizes.items():
             try:

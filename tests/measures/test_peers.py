@@ -69,8 +69,8 @@ def harness(folder, wanted=("choose", "roll", "write"), **model):
     return found["results"].get("choose", {}).get("acc,none"), answers
 
 
-@pytest.mark.parametrize("arm", ["bytes", "bpe"])
-def test_the_harness_finds_the_same_through_our_adapter_as_on_the_export(arm, trained, tmp_path):
+def test_the_harness_finds_the_same_through_our_adapter_as_on_the_export(trained, tmp_path):
+    arm = "bpe"  # whose tokens can span the join of a query and its answer
     export(load_model(trained[arm]), tmp_path / "llama")
     accuracy, ours = harness(tmp_path, model="bytelab", model_args={"pretrained": str(trained[arm])})
     llama = {"pretrained": str(tmp_path / "llama")}

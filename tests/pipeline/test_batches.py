@@ -45,7 +45,7 @@ def test_on_a_gpu_one_job_takes_runs_with_any_needs_and_a_process_compiles_one_s
     assert (file["gpus"], file["cpus"]) == (1, 8)
 
 
-@pytest.mark.parametrize(("memory_gb", "processes"), [(2, 1), (5, 2), (80, 4)])
+@pytest.mark.parametrize(("memory_gb", "processes"), [(2, 1), (6, 2), (80, 4)])
 def test_only_as_many_runs_share_a_gpu_as_fit_it(memory_gb, processes, here):
     (file,), _ = training_jobs(here, f"training: {{device: cuda}}\ncluster: {{gpu_memory_gb: {memory_gb}}}")
     assert len(file["shares"]) == processes

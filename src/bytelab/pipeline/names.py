@@ -18,7 +18,8 @@ def _file_name(file: specs.LocalFile | specs.DownloadSpec) -> str:
         return point_name(PurePath(file.path).name)
     if file.source in ("tokenizer", "wheel"):
         return point_name(file.name)
-    return point_name(PurePath(file.location).name, file.subset, *file.globs[:1])[:100]
+    cap = file.max_bytes and f"{file.max_bytes / 1e9:g}GB"
+    return point_name(PurePath(file.location).name, file.subset, cap, *file.globs[:1])[:100]
 
 
 def _pretokenizer(pretokenizer: str | None) -> str | None:
