@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -27,6 +27,16 @@ class Request:
 
 
 @contextmanager
+def handling(handler: Callable[[int, object], None], numbers: Sequence[int] = STOP_SIGNALS) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, own in before.items():
+            signal.signal(number, own)
+
+
+@contextmanager
 def deferred_signals() -> Iterator[Request]:
     """A first signal is noted, so that the step can end and be saved. A later one means that the step hangs."""
     request = Request()
@@ -37,12 +47,8 @@ def deferred_signals() -> Iterator[Request]:
         elif time.monotonic() - request.since > ECHO_SECONDS and not request.is_saving:
             os._exit(128 + number)
 
-    before = [signal.signal(number, note) for number in STOP_SIGNALS]
-    try:
+    with handling(note):
         yield request
-    finally:
-        for number, handler in zip(STOP_SIGNALS, before, strict=True):
-            signal.signal(number, handler)
 
 
 def stop_with_parent(number: int = signal.SIGTERM) -> None:

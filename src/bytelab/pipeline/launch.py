@@ -21,6 +21,7 @@ from bytelab.pipeline.limits import obstacles
 from bytelab.pipeline.project import Project
 from bytelab.pipeline.queue import job_prefix, wait_for_earlier_jobs
 from bytelab.pipeline.workflow import STARTED
+from bytelab.stopping import handling
 
 PROFILES = ROOT / "workflow" / "profiles"
 _ONLY_LOOKING = ("--dry", "--dag", "--d3dag", "--rulegraph", "--filegraph", "--list", "--summary", "--report", "--help")
@@ -99,18 +100,16 @@ def _supervise(command: list[str], log: Path, watch: Watch) -> int:
                 stopper.pass_on()
             return snakemake.returncode is not None
 
-        before = {number: signal.signal(number, stopper.on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            while not (started.is_set() or has_ended(0.1)):
-                pass
-            if started.is_set():
-                watch(has_ended)
-        finally:
-            while not has_ended(1):
-                pass
-            logger.join()
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        with handling(stopper.on_signal, (signal.SIGINT, signal.SIGTERM)):
+            try:
+                while not (started.is_set() or has_ended(0.1)):
+                    pass
+                if started.is_set():
+                    watch(has_ended)
+            finally:
+                while not has_ended(1):
+                    pass
+                logger.join()
     return 128 + stopper.signals[0] if stopper.signals else snakemake.returncode
 
 

@@ -1,6 +1,5 @@
 """From what a config says about an arm to its segmentations and interventions."""
 
-from dataclasses import replace
 from typing import Any
 
 from bytelab.config.messages import parsed
@@ -83,8 +82,10 @@ def intervention(
         raise UserError(f"{where}.boundaries: {name} uses no boundaries. Remove the option.")
     is_published = boundaries and boundaries.vocabulary and boundaries.vocabulary.published
     size = planner.symbols(boundaries) if is_published else 0
-    spec = InterventionSpec(part, float(until), boundaries, traits.bytes_per_position, published_size=size)
-    return replace(spec, uses_ids=traits.uses_subword_ids), source
+    spec = InterventionSpec(
+        part, float(until), boundaries, traits.bytes_per_position, published_size=size, uses_ids=traits.uses_subword_ids
+    )
+    return spec, source
 
 
 def require_one_pooling(interventions: Interventions, where: str) -> None:

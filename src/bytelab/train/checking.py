@@ -77,9 +77,9 @@ def source_for(spec: RunSpec, text: Text) -> Source:
     return source_of(spec, text, lambda each: _encoder().segment(text) if each.vocabulary else after_whitespace(text))
 
 
-def tiny_trainer(spec: RunSpec) -> Trainer:
+def tiny_trainer(spec: RunSpec, device: Device | None = None) -> Trainer:
     source = source_for(spec, Text.of(made_up_text(seed, 60) for seed in range(1, 30)))
-    return Trainer(spec, shape_of(spec, 4 if spec.segmentation else 1), source, source, Device("cpu"))
+    return Trainer(spec, shape_of(spec, 4 if spec.segmentation else 1), source, source, device or Device("cpu"))
 
 
 def _shapes(spec: RunSpec) -> str:

@@ -13,17 +13,15 @@ import torch
 from bytelab.config.parts import FAMILIES
 from bytelab.config.specs import CorpusSpec, LocalFile, ModelSpec, Optimizer, Placement, Reading, RunSpec
 from bytelab.corpus.building import build_corpus
-from bytelab.corpus.text import Text
 from bytelab.errors import UserError
 from bytelab.families.family import resolve_family
 from bytelab.files import sha256_of
 from bytelab.interventions.registry import resolve
 from bytelab.store import Store, Workplace
 from bytelab.train import torchrun
-from bytelab.train.checking import made_up_text, source_for, tiny_family_spec, tiny_spec
+from bytelab.train.checking import made_up_text, tiny_family_spec, tiny_spec, tiny_trainer
 from bytelab.train.device import Device
 from bytelab.train.placement import gpu_bytes
-from bytelab.train.shape import shape_of
 from bytelab.train.trainer import Trainer
 
 STEPS = 16
@@ -38,11 +36,6 @@ def _spec(name: str, is_compiled: bool) -> RunSpec:
     else:
         spec = replace(tiny_spec(*resolve(name, {}, name, None)), model=ModelSpec(32, 1, 2))
     return replace(spec, optimizer=Optimizer(0.003), steps=STEPS, placement=Placement(compiled=is_compiled))
-
-
-def _trainer(spec: RunSpec, device: Device) -> Trainer:
-    source = source_for(spec, Text.of(made_up_text(seed, 60) for seed in range(1, 30)))
-    return Trainer(spec, shape_of(spec, 4 if spec.segmentation else 1), source, source, device)
 
 
 def _losses(trainer: Trainer) -> list[Any]:
@@ -60,12 +53,15 @@ def _agreement(found: list[Any], expected: list[Any], advice: str) -> str:
 
 def against_eager(name: str, device: str, is_compiled: bool) -> str:
     spec = _spec(name, is_compiled)
-    expected = _losses(_trainer(spec, Device("cpu")))
-    return f"{_agreement(_losses(_trainer(spec, Device(device, 'bf16'))), expected, UNCOMPILED)} of eager fp32 on a CPU"
+    expected = _losses(tiny_trainer(spec, Device("cpu")))
+    found = _losses(tiny_trainer(spec, Device(device, "bf16")))
+    return f"{_agreement(found, expected, UNCOMPILED)} of eager fp32 on a CPU"
 
 
 def resuming(device: str, is_compiled: bool) -> str:
-    whole, stopped, resumed = (_trainer(_spec("transformer", is_compiled), Device(device, "bf16")) for _ in range(3))
+    whole, stopped, resumed = (
+        tiny_trainer(_spec("transformer", is_compiled), Device(device, "bf16")) for _ in range(3)
+    )
     expected = _losses(whole)
     list(islice(stopped.steps(), STEPS // 2))
     resumed.restore(*stopped.state())
@@ -94,7 +90,7 @@ def speed_and_memory(device_name: str, is_compiled: bool) -> tuple[float, float 
     device = Device(device_name, "bf16" if device_name == "cuda" else "fp32")
     model, context, rows = (ModelSpec(768, 12, 12), 1024, 16) if device.is_gpu else (ModelSpec(128, 2, 2), 128, 16)
     spec = replace(_spec("transformer", is_compiled), model=model, context_bytes=context, batch_rows=rows, steps=40)
-    trainer = _trainer(spec, device)
+    trainer = tiny_trainer(spec, device)
     steps = trainer.steps()
     with device.explained_errors():
         list(islice(steps, 5))  # these compile

@@ -16,7 +16,7 @@ from bytelab.config.records import RunRecord
 from bytelab.config.specs import RunSpec
 from bytelab.errors import UserError
 from bytelab.files import read_json, write_json
-from bytelab.stopping import STOP_SIGNALS, Stopped
+from bytelab.stopping import Stopped, handling
 from bytelab.store import Store, Workplace
 
 _RESULT = "result.json"
@@ -74,13 +74,9 @@ def train(spec: RunSpec, place: Workplace) -> RunRecord:
                 asked.append(number)
                 workers.terminate()
 
-        before = [signal.signal(number, pass_on) for number in STOP_SIGNALS]
-        try:
+        with handling(pass_on):
             for line in workers.stderr or ():
                 log.info("%s", line.rstrip())
-        finally:
-            for number, handler in zip(STOP_SIGNALS, before, strict=True):
-                signal.signal(number, handler)
     if asked and workers.returncode:
         raise Stopped
     if workers.returncode:
