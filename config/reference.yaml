@@ -91,6 +91,7 @@ studies:
       pairs:
         blimp: &blimp
           language: en
+          limit: 100  # the first pairs of each of its 67 files, since there are hundreds of models
           git: {url: https://github.com/alexwarstadt/blimp, commit: 3e56b06fcabca9b30822fc66435fca6b1aa40bb1, files: [data/*.jsonl]}
 
   scaling:
@@ -108,9 +109,9 @@ studies:
       corpora: [novels-fr, novels-ru]
       budget: 1e12
       parallel: {en: {git: *news}, fr: *french, ru: *russian}
-    evaluate: &grammar  # the first pairs of each file, since these studies have hundreds of models
+    evaluate: &grammar
       pairs:
-        blimp: {<<: *blimp, limit: 100}
+        blimp: *blimp
         clams:
           language: fr
           limit: 1000
