@@ -1,4 +1,4 @@
-# The published results, from public sources alone: about 25 core-hours. It writes results/reproduced.
+# The published results, from public sources alone: about 45 core-hours. It writes results/reproduced.
 extends: cpu
 name: reproduced
 
@@ -39,6 +39,7 @@ corpora:
     max_train_bytes: 24_000_000
     credit: Public-domain novels, from JoannaBy/RussianNovels
     parallel: &russian {git: {<<: *news, files: [NTREX-128/newstest2019-ref.rus.txt]}}
+  novels: {mix: {novels-en: 1, novels-fr: 1, novels-ru: 1}}
   news-en:
     language: en
     git: *news
@@ -52,6 +53,28 @@ training:
   curve_points: 16
 
 studies:
+  # The questions of examples/tokenizers.yaml and examples/learned_boundaries.yaml, at the simulation's first size.
+  compare-tokenizers:
+    corpus: novels
+    <<: &first_size {seeds: [0, 1, 2, 3, 4], scale: 2, steps: 5715, context_bytes: 128, batch_rows: 8}
+    arms:
+      bpe: {tokenizer: {builder: bpe, size: 4096}}
+      parity-bpe: {tokenizer: {builder: parity-bpe, size: 4096}}
+      gpt2: {tokenizer: openai-community/gpt2@607a30d783dfa663caf39e06633721c8d4cfcd7e}
+      smollm2: {tokenizer: HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac}
+      bytes: {tokenizer: bytes, learning_rate: 2e-3}  # from the simulation's sweep
+
+  compare-boundaries:
+    corpus: novels-en
+    <<: *first_size
+    learning_rate: 2e-3
+    arms:
+      stride: {patches: {stride: 6}}
+      whitespace: {patches: whitespace}
+      entropy: {patches: {entropy: 6}}
+      hnet: {family: {"bytelab:examples/hnet.py": {bytes_per_chunk: 6, ratio_weight: 0.3}}}
+    expect: {hnet: better}
+
   simulation:
     corpus: novels-en
     seeds: [0, 1, 2, 3, 4, 5, 6, 7]

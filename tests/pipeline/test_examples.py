@@ -98,3 +98,28 @@ def test_a_study_an_optimizer_and_a_measure_of_ones_own(tmp_path):
     assert effects["lion", "agreement"] == pytest.approx(means["lion"] - means["adamw"])
     page = (results / "report.html").read_text()
     assert "Which optimizer suits a byte model?" in page and "How far the loss on tuning text" in page
+
+
+def test_a_config_may_hold_several_comparisons_which_share_their_runs(tmp_path):
+    write_jsonl(tmp_path / "text.jsonl", documents())
+    (tmp_path / "two.yaml").write_text(
+        """corpora: {text: {files: [text.jsonl], language: en}}
+training: {width_per_scale: 16, eval_bytes: 2000, curve_points: 2}
+studies:
+  compare-optimizers:
+    <<: &small {corpus: text, scale: 1, steps: 60, context_bytes: 16, batch_rows: 2}
+    arms: {plain: {}, muon: {optimizer: muon}}
+    expect: {muon: better}
+  compare: {<<: *small, arms: {plain: {}, slow: {learning_rate: 1e-4}}, expect: {slow: worse}}
+"""
+    )
+    bytelab("run", "two.yaml", cwd=tmp_path)
+    results = tmp_path / "results/two"
+    runs, claims = pd.read_csv(results / "runs.csv"), pd.read_csv(results / "claims.csv")
+    assert (len(runs), runs.id.nunique()) == (12, 9)
+    losses = runs.groupby("arm").bpb.mean()
+    assert dict(zip(claims.study, claims.estimate, strict=True)) == pytest.approx(
+        {"compare": losses["slow"] - losses["plain"], "compare-optimizers": losses["muon"] - losses["plain"]}
+    )
+    assert (results / "compare-optimizers/models/muon/seed-0/model.safetensors").exists()
+    assert "Compare: optimizers" in (results / "report.html").read_text()

@@ -270,3 +270,20 @@ def test_intervals_cover_on_simulated_runs():
         (row,) = effects_table(measured(results), [], "a", results, project.config).itertuples()
         covered += row.low < 0.05 < row.high
     assert 182 <= covered <= 198
+
+
+def test_a_further_comparison_is_inherited_and_checked_like_the_first():
+    def extended(**settings):
+        return from_mapping({"name": "mine", "extends": "reference", "studies": {"compare-boundaries": settings}})
+
+    assert extended(steps=100).settings_of("compare-boundaries").expect == {"hnet": "better"}
+    own = extended(arms={"bytes": {}}).settings_of("compare-boundaries")
+    assert (list(own.arms), own.expect, own.steps) == (["bytes"], {}, 5715)
+    with pytest.raises(UserError, match=r"studies\.compare-boundaries\.step\b.*steps"):
+        extended(step=100)
+    with pytest.raises(UserError, match=r"studies\.compare-boundaries\.baseline"):
+        Project(extended(baseline="nobody")).plan()
+    with pytest.raises(UserError, match="both be called compare-boundaries"):
+        from_mapping(
+            {"name": "mine", "extends": "reference", "studies": ["compare-boundaries", "compare-boundaries.py"]}
+        )

@@ -2,11 +2,12 @@
 
 import json
 import math
+import re
 from collections import Counter
 
 import pytest
 import torch
-from samples import built, bytelab, documents, latent_at, lay_out_tiny
+from samples import ROOT, built, bytelab, documents, latent_at, lay_out_tiny
 
 from bytelab import build_vocabulary, save_vocabulary
 from bytelab.config.identity import closure, describe, dump, restore
@@ -166,8 +167,10 @@ def test_the_reference_needs_only_public_repositories_and_takes_the_lexical_deci
         return closure(e.spec for study in project.config.study_names for each in project.rounds(study) for e in each)
 
     before = specs()
-    assert {spec.source for spec in before if spec.kind == "download"} == {"git"}
-    assert "LocalFile" not in json.dumps(dump(before))
+    downloads = [spec for spec in before if spec.kind == "download"]
+    assert {spec.source for spec in downloads} == {"git", "tokenizer"}
+    assert all(re.search("@[0-9a-f]{40}$", spec.name) for spec in downloads if spec.source == "tokenizer")
+    assert set(re.findall(r'"path": "(.*?)"', json.dumps(dump(before)))) == {str(ROOT / "examples/hnet.py")}
     (here / "data").mkdir()
     (here / "data/lexical-decision.csv").write_text("spelling,lexicality,rt,accuracy\n")
     assert {spec.kind for spec in set(specs()) - set(before)} == {"score"}

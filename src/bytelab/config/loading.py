@@ -7,30 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from bytelab.config.messages import parsed
-from bytelab.config.schema import Config, Recipe, config_model
+from bytelab.config.parts import ROOT
+from bytelab.config.schema import Config, Recipe, config_model, is_comparison
 from bytelab.config.yaml_reader import read_yaml
 from bytelab.errors import UserError, unknown
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the workflow and the presets; a checkout has them at its top.
-ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
 SNAKEFILE = str(ROOT / "Snakefile")
 DEFAULT_PRESET = "quick"
 # An entry of these tables is one thing: half of one corpus or arm merged into another would be nonsense.
 _WHOLE_ENTRIES = {"corpora", "arms", "parallel", "morphology", "lexical_decision", "published", "other_recipes"}
 _WHOLE_ENTRIES |= {"pairs", "choices"}
 # The second key of a pair wins over the first. So a file that sets the first does not inherit the second.
-_SIMULATION, _COMPARE = ("studies", "simulation"), ("studies", "compare")
+_SIMULATION = ("studies", "simulation")
 _SHADOWS = [
     *((("training", key), (*_SIMULATION, "recipe", key)) for key in Recipe.model_fields),
     *(((*_SIMULATION, "subwords", key), (*_SIMULATION, "subwords", "published")) for key in ("builder", "size")),
     (("training", "width_per_scale"), (*_SIMULATION, "shape")),
     (("studies", "scaling", "seed"), ("studies", "scaling", "seeds")),
-    # A comparison's arms are one design, and nothing that names or crosses the old ones is inherited.
-    *(((*_COMPARE, "arms"), (*_COMPARE, key)) for key in ("arms", "baseline", "expect", "grid")),
-    ((*_COMPARE, "learning_rate"), (*_COMPARE, "sweep")),
     (("training", "optimizer"), ("training", "optimizer_options")),
 ]
+# The same within a comparison. Its arms are one design, so nothing that names or crosses the old ones is inherited.
+_COMPARISON_SHADOWS = [*(("arms", key) for key in ("arms", "baseline", "expect", "grid")), ("learning_rate", "sweep")]
 
 
 def presets() -> dict[str, Path]:
@@ -54,9 +51,18 @@ def _section(settings: Any, path: Sequence[str]) -> Any:
     return settings if isinstance(settings, Mapping) else {}
 
 
+def _comparisons(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(filter(is_comparison, _section(settings, ["studies"])))
+
+
 def _extend(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     base = deepcopy(base)
-    for (*section, key), (*rival_section, rival) in _SHADOWS:
+    shadows = _SHADOWS + [
+        (("studies", name, key), ("studies", name, rival))
+        for name in _comparisons(changes)
+        for key, rival in _COMPARISON_SHADOWS
+    ]
+    for (*section, key), (*rival_section, rival) in shadows:
         if key in _section(changes, section):
             _section(base, rival_section).pop(rival, None)
     return _merge(base, changes)
@@ -106,7 +112,7 @@ def from_mapping(content: Mapping[str, Any], beside: Path = Path(), chain: Seque
     settings, listed = _resolve(content, beside, chain)
     if isinstance(settings.get("studies"), Mapping):
         settings["studies"] = {name: settings["studies"].get(name) or {} for name in listed or ()}
-    return parsed(config_model(), settings)
+    return parsed(config_model(_comparisons(settings)), settings)
 
 
 def load_config(source: str | Path = DEFAULT_PRESET) -> Config:
@@ -135,5 +141,7 @@ def file_schema() -> dict[str, Any]:
     schema = config_model().model_json_schema()
     for section in [schema, *schema["$defs"].values()]:
         section.pop("required", None)
+    studies = schema["$defs"]["Studies"]
+    studies["patternProperties"] = {"^compare-[^.]+$": studies["properties"]["compare"]}
     schema["properties"]["extends"] = {"type": ["string", "null"], "default": DEFAULT_PRESET}
     return schema

@@ -16,9 +16,15 @@ from bytelab.errors import UserError, unknown
 from bytelab.files import sha256_of
 
 T = TypeVar("T")
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the workflow, the presets and the examples; a checkout has them at its top.
+ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
+_BUNDLED = "bytelab:"  # starts a path from there, so that a preset can use an example's file in any folder
 
 
 def plugin_file(path: str, where: str = "") -> LocalFile:
+    if path.startswith(_BUNDLED):
+        path = str(ROOT / path.removeprefix(_BUNDLED))
     if not Path(path).is_file():
         raise UserError(f"{where}: there is no file {path}. Paths start at the current folder.".lstrip(": "))
     return LocalFile(sha256_of(Path(path)), ".py", path)
@@ -49,7 +55,7 @@ class Catalog:
 
     @property
     def folder(self) -> Path:
-        return Path(__file__).parents[1].joinpath(*self.package.split("."))
+        return _PACKAGE.joinpath(*self.package.split("."))
 
     @cached_property
     def names(self) -> list[str]:

@@ -376,7 +376,7 @@ class Config(Keys):
     corpora: dict[Name, Corpus]
     training: Training
     cluster: Cluster = Cluster()
-    studies: Any  # `config_model` gives it a key for each built-in study
+    studies: Any  # `config_model` gives it a key for each built-in study, and for each further comparison
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -413,15 +413,24 @@ class _Studies(Keys):
         files = self.model_extra or {}
         for key in files:
             if not is_plugin(key):
-                raise unknown("key", key, STUDIES.names, f"studies.{key}")
+                raise unknown("key", key, [*STUDIES.names, "compare-NAME"], f"studies.{key}")
             if not re.fullmatch("[a-zA-Z][a-zA-Z0-9_-]*", label(key)) or label(key) in _TAKEN:
                 raise ValueError(f"{label(key)!r} cannot name a study's folder and its rule; rename the file")
-        _labelled_apart([*STUDIES.names, *files])
+        _labelled_apart([*type(self).model_fields, *files])
         return self
 
 
+def is_comparison(key: object) -> bool:
+    """Whether a key of `studies` is `compare`, or a further comparison such as `compare-optimizers`."""
+    return bool(re.fullmatch("compare(-[a-zA-Z0-9_-]{1,56})?", str(key)))
+
+
 @cache
-def config_model() -> type[Config]:
-    names = sorted(STUDIES.names, key=lambda name: STUDIES.module(STUDIES.find(name)).PLACE)
-    fields: Any = {name: (import_module(f"bytelab.studies.{name}.settings").Settings | None, None) for name in names}
+def config_model(comparisons: tuple[str, ...] = ()) -> type[Config]:
+    """`comparisons` are the keys of those that a config has."""
+    studies = {name: name for name in STUDIES.names} | dict.fromkeys(comparisons, "compare")
+    keys = sorted(studies, key=lambda key: STUDIES.module(STUDIES.find(studies[key])).PLACE)
+    fields: Any = {
+        key: (import_module(f"bytelab.studies.{studies[key]}.settings").Settings | None, None) for key in keys
+    }
     return create_model("Config", __base__=Config, studies=(create_model("Studies", __base__=_Studies, **fields), ...))

@@ -14,7 +14,8 @@ from typing import IO
 import psutil
 from filelock import FileLock, Timeout
 
-from bytelab.config.loading import ROOT, SNAKEFILE, snapshot
+from bytelab.config.loading import SNAKEFILE, snapshot
+from bytelab.config.parts import ROOT
 from bytelab.errors import UserError
 from bytelab.files import write_if_changed
 from bytelab.pipeline.limits import obstacles

@@ -8,12 +8,14 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from bytelab.config.parts import STUDIES
-from bytelab.config.schema import Config
+from bytelab.config.plugins import is_plugin
+from bytelab.config.schema import Config, is_comparison
 from bytelab.studies.evaluating import evaluations
 from bytelab.studies.planning import Planner, Round
 
 if TYPE_CHECKING:
     from bytelab.plot.style import Plot
+    from bytelab.studies.compare.settings import Settings
     from bytelab.studies.findings import Findings, Result
 
 _FOLDER = Path(__file__).parent
@@ -24,27 +26,30 @@ class BuiltIn:
     name: str
     config: Config
 
+    @property
+    def _package(self) -> str:
+        return self.name
+
     def _module(self, name: str) -> ModuleType:
-        return import_module(f"bytelab.studies.{self.name}.{name}")
+        return import_module(f"bytelab.studies.{self._package}.{name}")
 
     @property
     def about(self) -> ModuleType:
         """With the study's `TITLE`, its `QUESTION`, its `HEADLINE` figure, and any `PAPERS`."""
-        return STUDIES.module(STUDIES.find(self.name))
+        return STUDIES.module(STUDIES.find(self._package))
 
     @property
     def title(self) -> str:
         return self.about.TITLE
 
     @property
-    def _is_evaluated_here(self) -> bool:
-        """A comparison's own plan and tables hold its measures."""
-        return self.name != "compare" and hasattr(self.config.settings_of(self.name), "evaluate")
+    def _is_evaluated(self) -> bool:
+        return hasattr(self.config.settings_of(self.name), "evaluate")
 
     def plan(self, planner: Planner) -> list[Round]:
         settings = self.config.settings_of(self.name)
         rounds = self._module("plan").plan(settings, planner)
-        if self._is_evaluated_here:
+        if self._is_evaluated:
             entries = [entry for each in rounds for entry in each]
             rounds[-1] += evaluations(entries, settings.evaluate, planner, f"studies.{self.name}.evaluate")
         return rounds
@@ -55,7 +60,7 @@ class BuiltIn:
         analysis = self._module("analysis")
         findings = analysis.analyse(results, self.config)
         findings.answer = self._module("answer").answer(findings)
-        if self._is_evaluated_here:
+        if self._is_evaluated:
             add_evaluation(findings, results, self.config)
             findings.answer += getattr(analysis, "evaluation_notes", lambda *_: [])(findings.tables, self.config)
         return findings
@@ -66,12 +71,39 @@ class BuiltIn:
         return self._module("figures").PLOTS | PLOTS
 
     def sources(self) -> list[Path]:
-        return sorted(_FOLDER.glob(f"{self.name}/*.py"))
+        return sorted(_FOLDER.glob(f"{self._package}/*.py"))
+
+
+class Comparison(BuiltIn):
+    """A config may have several, under different names. Its own plan and tables hold its measures."""
+
+    _package = "compare"
+
+    @property
+    def _design(self) -> "Settings":
+        return self.config.settings_of(self.name)
+
+    @property
+    def _where(self) -> str:
+        return f"studies.{self.name}"
+
+    @property
+    def title(self) -> str:
+        return self.about.TITLE if self.name == "compare" else f"Compare: {self.name.removeprefix('compare-')}"
+
+    def plan(self, planner: Planner) -> list[Round]:
+        return self._module("plan").plan(self._design, planner, self._where)
+
+    def analyse(self, results: "list[Result]") -> "Findings":
+        findings = self._module("analysis").analyse(results, self._design, self.config)
+        findings.answer = self._module("answer").answer(findings)
+        return findings
 
 
 def study_named(name: str, config: Config) -> BuiltIn:
-    if name in STUDIES.names:
-        return BuiltIn(name, config)
-    from bytelab.studies.custom import FromFile
+    key = config.study_keys[name]
+    if is_plugin(key):
+        from bytelab.studies.custom import FromFile
 
-    return FromFile(name, config)
+        return FromFile(name, config)
+    return Comparison(name, config) if is_comparison(key) else BuiltIn(name, config)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from inspect import cleandoc
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from bytelab.config.messages import parsed
@@ -15,10 +14,8 @@ from bytelab.config.options import class_of, validated
 from bytelab.config.parts import STUDIES
 from bytelab.config.schema import is_name
 from bytelab.errors import UserError
-from bytelab.studies.catalog import BuiltIn
-from bytelab.studies.compare import plan
+from bytelab.studies.catalog import Comparison
 from bytelab.studies.compare.settings import Settings
-from bytelab.studies.planning import Planner, Round
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +42,7 @@ class Study:
         return {}
 
 
-class FromFile(BuiltIn):
+class FromFile(Comparison):
     @cached_property
     def _file(self) -> str:
         return self.config.study_keys[self.name]
@@ -58,26 +55,21 @@ class FromFile(BuiltIn):
 
     @cached_property
     def _design(self) -> Settings:
-        return parsed(Settings, self._study.design(), f"{self._file}: design()")
+        return parsed(Settings, self._study.design(), self._where)
 
     @property
-    def about(self) -> ModuleType:
-        return BuiltIn("compare", self.config).about
+    def _where(self) -> str:
+        return f"{self._file}: design()"
 
     @property
     def title(self) -> str:
         first = cleandoc(self._study.__doc__ or "").partition("\n")[0]
         return self.name if first.startswith(f"{type(self._study).__name__}(") else first  # a dataclass's own
 
-    def plan(self, planner: Planner) -> list[Round]:
-        return plan.plan(self._design, planner, f"{self._file}: design()")
-
     def analyse(self, results: list[Result]) -> Findings:
-        from bytelab.studies.compare.analysis import analyse_design, runs_with_measures
-        from bytelab.studies.compare.answer import answer
+        from bytelab.studies.compare.analysis import runs_with_measures
 
-        findings = analyse_design(results, self._design, self.config)
-        findings.answer = answer(findings)
+        findings = super().analyse(results)
         for name, table in self._study.tables(runs_with_measures(results)).items():
             if not is_name(name) or name in findings.tables:
                 raise UserError(f"{self._file}: {name!r} is taken, or cannot be a file's name. Rename that table.")
@@ -88,7 +80,7 @@ class FromFile(BuiltIn):
         from bytelab.plot.style import Plot
 
         own = {name: Plot(draw, cleandoc(draw.__doc__ or "")) for name, draw in self._study.figures().items()}
-        return own | dict(BuiltIn("compare", self.config).plots())
+        return own | dict(super().plots())
 
     def sources(self) -> list[Path]:
-        return [Path(self._file), *BuiltIn("compare", self.config).sources()]
+        return [Path(self._file), *super().sources()]

@@ -112,7 +112,7 @@ def _named(runs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return runs.assign(arm=names)
 
 
-def analyse_design(results: list[Result], settings: Settings, config: Config) -> Findings:
+def analyse(results: list[Result], settings: Settings, config: Config) -> Findings:
     runs, arms, every = arm_runs(results), _arms(results, settings), measured(results)
     effects = effects_table(every, list(settings.grid), settings.baseline_arm, results, config)
     held_out = HeldOut.of(results, settings.corpus, config.training.eval_bytes)
@@ -152,7 +152,3 @@ def analyse_design(results: list[Result], settings: Settings, config: Config) ->
         "that size 80% of the time. The advice allows for how little these seeds say about the noise.",
     }
     return findings
-
-
-def analyse(results: list[Result], config: Config) -> Findings:
-    return analyse_design(results, config.studies.compare, config)

@@ -51,7 +51,7 @@ def _entries(run: RunSpec, labels: Labels, point: str, seeds: list[int], learnin
     return [Entry(replace(run, seed=seed), replace(labels, seed=seed), point) for seed in seeds]
 
 
-def plan(settings: Settings, planner: Planner, where: str = "studies.compare") -> list[Round]:
+def plan(settings: Settings, planner: Planner, where: str) -> list[Round]:
     runs = Runs(settings, planner, planner.corpus(settings.corpus, f"{where}.corpus"))
     for key, names in (("baseline", [settings.baseline_arm]), ("expect", settings.expect)):
         for name in set(names) - settings.arms.keys():
