@@ -106,6 +106,40 @@ def test_the_simulation_supports_what_the_runs_bear_out_and_tells_the_kinds_apar
     assert "at 98k" in named(claims, "H2").trend
 
 
+@pytest.mark.parametrize(
+    ("swept", "undecided"),
+    [
+        (("pooling", None), ["pooling gives a gain at its own"]),
+        (("subwords", None), ["equal trunk FLOPs", "equal total FLOPs"]),
+        (("bytes", "muon"), ["is better under muon", "ngrams gives a gain under", "pooling gives a gain under"]),
+    ],
+)
+def test_a_claim_waits_for_the_sweep_that_sets_its_learning_rate(swept, undecided):
+    def record_of(spec, labels):
+        is_lost = labels.role == "sweep" and (labels.arm, labels.recipe) == swept
+        return None if is_lost and spec.optimizer.learning_rate == 0.002 else planted(AS_IN_THE_PAPER)(spec, labels)
+
+    claims = claims_of("simulation", LADDER, record_of)
+    waiting = [claim for claim in claims if claim.verdict != SUPPORTED]
+    assert waiting == [named(claims, words) for words in undecided]
+    assert {(claim.verdict, "sweep" in claim.reason) for claim in waiting} == {(INCONCLUSIVE, True)}
+
+
+def test_a_comparison_waits_for_its_arms_sweep_too():
+    arms = {"a": {}, "b": {"steps": 500, "sweep": {"rates": [0.001, 0.002], "seeds": 9}}, "c": {"steps": 600}}
+
+    def verdicts(lost):
+        def record_of(spec, labels):
+            bpb = 2.5 - 0.1 * (labels.arm != "a") + 0.001 * noise(labels.arm, spec.seed)
+            return None if (labels.role, spec.optimizer.learning_rate) == lost else model(bpb)
+
+        claims = claims_of("compare", {"arms": arms, "expect": {"b": "better", "c": "better"}}, record_of)
+        return [claim.verdict for claim in claims]
+
+    assert verdicts(lost=None) == [SUPPORTED, SUPPORTED]
+    assert verdicts(lost=("sweep", 0.002)) == [INCONCLUSIVE, SUPPORTED]
+
+
 def test_the_simulation_contradicts_the_opposite():
     claims = claims_of("simulation", LADDER, planted(OPPOSITE))
     shrinks = named(claims, "shrinks")

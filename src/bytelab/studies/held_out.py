@@ -88,7 +88,8 @@ def compare(
     """A row for each other arm of `runs`: its paired effect on the loss in `column`, and any `shortfall` of the design.
 
     Holm's correction holds within each of `families`, and among the arms that are in none.
-    `held_out` is None for a measure that is not taken on test text.
+    `held_out` is None for a measure that is not taken on test text. A column `is_untuned` marks the runs whose learning
+    rate is a stand-in until their sweep ends.
     """
     losses, ids, states = by_seed(runs, column).astype(float), by_seed(runs, "id"), by_seed(runs, "status")
     arms = [arm for arm in losses if arm != baseline]
@@ -104,6 +105,8 @@ def compare(
         # The runs that are left would be chosen by their outcome.
         counts = states[[arm, baseline]].stack().value_counts()
         lost = [f"{counts[state]} of its {counts.sum()} runs {how}" for state, how in _LOST if state in counts]
+        if "is_untuned" in runs and runs[runs.arm.isin([arm, baseline])].is_untuned.any():
+            lost.append("a sweep that sets its learning rate did not finish")
         shortfall = "; ".join(filter(None, [*lost, held_out.shortfall if held_out else ""]))
         added.append((losses[arm].mean(), over_text.low, over_text.high, shortfall))
     return table.join(pd.DataFrame(added, arms, ["bpb", "text_low", "text_high", "shortfall"]))

@@ -114,6 +114,10 @@ def _named(runs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 def analyse(results: list[Result], settings: Settings, config: Config) -> Findings:
     runs, arms, every = arm_runs(results), _arms(results, settings), measured(results)
+    sweep = _named(runs_table(results).query("role == 'sweep'"), settings)
+    unfinished = sweep.arm[sweep.status == "missing"]
+    untuned = runs.id[_named(runs, settings).arm.isin(unfinished)]
+    every["is_untuned"] = every.run.isin(untuned)
     effects = effects_table(every, list(settings.grid), settings.baseline_arm, results, config)
     held_out = HeldOut.of(results, settings.corpus, config.training.eval_bytes)
     scale = f"{span(runs.parameters)} parameters, equal {settings.equal}, {len(settings.seeds)} seeds, {held_out}"
@@ -121,9 +125,9 @@ def analyse(results: list[Result], settings: Settings, config: Config) -> Findin
     if "same_run" in effects:
         same = _named(effects[effects.same_run & (effects.measure == LOSS)], settings).arm
         findings.notes += [f"{arm} has the baseline's settings, so {SAME_RUN}, and no comparison." for arm in same]
-    sweep = runs_table(results).query("role == 'sweep' and status != 'missing'")
+    sweep = sweep[~sweep.arm.isin(unfinished)]
     if len(sweep):
-        sweep = _named(sweep, settings)[["arm", "learning_rate", "seed", "status", "tune_bpb"]]
+        sweep = sweep[["arm", "learning_rate", "seed", "status", "tune_bpb"]]
         findings.notes += _edge_notes(sweep)
     findings.tables = {
         "arms": arms,

@@ -89,9 +89,11 @@ def _variants(effects: pd.DataFrame, main: pd.DataFrame, column: str) -> pd.Data
 
 
 def _sweep(study: Comparisons) -> pd.DataFrame:
-    """Each rate that was tried, beside the one that the arm then trained at."""
+    """Each rate of each finished sweep, beside the one that the arm then trained at."""
     runs, keys = study.runs.fillna({"recipe": ""}), ["level", "recipe", "arm"]
-    sweep = runs[runs.role == Role.SWEEP][[*keys, "order", "learning_rate", "seed", "status", "tune_bpb"]]
+    sweep = runs[(runs.role == Role.SWEEP) & ~runs.is_untuned][
+        [*keys, "order", "learning_rate", "seed", "status", "tune_bpb"]
+    ]
     trained = runs[
         (runs.corpus == study.settings.corpus) & runs.role.isin([Role.ARM, Role.OTHER_RECIPE, Role.OWN_RATE])
     ]
@@ -195,7 +197,9 @@ def evaluation_notes(tables: dict[str, pd.DataFrame], config: Config) -> list[st
                 f"with {quoted(row)}"
             )
         for row in own[own.measure.isin(settings.evaluate.pairs)].itertuples():
-            verdict = "is not shown to change" if not row.significant else "rises" if row.estimate > 0 else "falls"
+            verdict = "rises" if row.estimate > 0 else "falls"
+            if not row.significant:
+                verdict = "is not shown to change" + ", given how many arms are tested" * (row.low * row.high > 0)
             parts.append(
                 f"its accuracy on {row.measure} {verdict}: {quoted(row)} "
                 f"from {row.baseline_mean:.3f}{', which may be chance' if row.at_chance else ''}"
