@@ -17,9 +17,9 @@ def test_packed_columns_answer_as_the_arrays_do(seed, tmp_path, monkeypatch):
     assert packing.write_index([tmp_path / "rows"], tmp_path / "index") == 200
     blocks = packing.Blocks(tmp_path / "pieces", tmp_path / "index")
     index, values = rng.integers(-1, 200, (3, 50)), rng.choice(starts, (3, 50)) + rng.integers(-1, 2, (3, 50))
-    for column, array in enumerate([starts, ids]):
-        lazy = packing.load_column(blocks, column, is_whole=False)
-        assert isinstance(lazy, packing.Column) and (packing.load_column(blocks, column, True) == array).all()
+    lazily, wholly = (packing.load_columns(blocks, is_whole) for is_whole in (False, True))
+    for array, lazy, whole in zip([starts, ids], lazily, wholly, strict=True):
+        assert isinstance(lazy, packing.Column) and (whole == array).all()
         assert (lazy[index] == array[index]).all()
         assert (lazy.take(index + 9, mode="clip") == array.take(index + 9, mode="clip")).all()
     for side in ("left", "right"):

@@ -140,6 +140,8 @@ def _section(layout: Layout, study: str, config: Config) -> Section:
         [(name, read_own_table(path), caption) for name, path, caption in tables if path.exists()],
         own.about.QUESTION,
         getattr(own.about, "PAPERS", {}),
+        getattr(own.about, "IS_CENTRAL", False),
+        getattr(own.about, "IS_BACKGROUND", False),
     )
 
 

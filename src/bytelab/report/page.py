@@ -29,6 +29,8 @@ class Section:
     tables: list[tuple[str, pd.DataFrame, str]]
     question: str = ""
     papers: dict[str, str] = field(default_factory=dict)  # their addresses
+    is_central: bool = False  # it gives the opening figure, and one more sentence of the findings
+    is_background: bool = False  # it tests nothing, and is in the findings only if it is alone
 
     def claims(self, asked: bool) -> list[dict[str, Any]]:
         """A claim was asked about if the config has runs for it, or names it as a hypothesis."""
@@ -60,9 +62,9 @@ def _worded(claim: dict[str, Any]) -> dict[str, str]:
 
 def _findings(sections: list[Section]) -> list[tuple[Section, str]]:
     """The first sentences of each study that tests something, as many as there is room for."""
-    testing = [each for each in sections if each.summary["answer"] and each.name != "tokenizers"] or sections
+    testing = [each for each in sections if each.summary["answer"] and not each.is_background] or sections
     room = max(1, min(3, MAX_FINDINGS // len(testing)))
-    return [(each, " ".join(each.summary["answer"][: room + (each.name == "simulation")])) for each in testing]
+    return [(each, " ".join(each.summary["answer"][: room + each.is_central])) for each in testing]
 
 
 def render(
@@ -74,7 +76,7 @@ def render(
     )
     environment.filters |= {"cell": cell, "data_uri": _data_uri, "presented": presented, "worded": _worded}
     findings = [(section, words) for section, words in _findings(sections) if words]
-    drawn = sorted((each for each in sections if each.figures), key=lambda each: each.name != "simulation")
+    drawn = sorted((each for each in sections if each.figures), key=lambda each: not each.is_central)
     opening = drawn[0].figures[0] if drawn else None
     texts = [" ".join([*(words for _, words in findings), opening[1] if opening else ""])]
     for each in sections:

@@ -98,9 +98,10 @@ class Column:
         return self._by_block(values, numbers, lambda array, first, own: first + np.searchsorted(array, own, side))
 
 
-def load_column(blocks: Blocks, column: int, is_whole: bool) -> Any:
-    """A real array if it is wanted whole or fits the cache anyway."""
+def load_columns(blocks: Blocks, is_whole: bool) -> list[Any]:
+    """The starts and the ids: real arrays if they are wanted whole or fit the cache anyway."""
     if not is_whole and len(blocks.piece_ends) > CACHED_BLOCKS:
-        return Column(blocks, column)
-    arrays = (blocks.unpack(number)[column] for number in range(len(blocks.piece_ends)))
-    return np.concatenate([np.empty(0, np.int32 if column == IDS else np.int64), *arrays])
+        return [Column(blocks, STARTS), Column(blocks, IDS)]
+    unpacked = list(map(blocks.unpack, range(len(blocks.piece_ends))))
+    starts = np.concatenate([np.empty(0, np.int64), *(block[STARTS] for block in unpacked)])
+    return [starts, np.concatenate([np.empty(0, np.int32), *(ids for block in unpacked for ids in block[IDS:])])]

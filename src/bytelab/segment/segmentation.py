@@ -43,5 +43,5 @@ def load_segmentation(store: Store, spec: SegmentationSpec, split: str) -> Segme
         return Segmentation(mapped(folder / f"{split}.starts.bin", "<i8"), mapped(ids, "<i4") if ids.exists() else None)
     require_format(record["packing"], packing.FORMAT, folder)
     blocks = packing.Blocks(folder / f"{split}.pieces.bin", folder / f"{split}.index.bin")
-    starts = packing.load_column(blocks, packing.STARTS, split != "train")
-    return Segmentation(starts, packing.load_column(blocks, packing.IDS, split != "train") if spec.vocabulary else None)
+    starts, ids = packing.load_columns(blocks, split != "train")
+    return Segmentation(starts, ids if spec.vocabulary else None)

@@ -35,7 +35,7 @@ class BuiltIn:
 
     @property
     def about(self) -> ModuleType:
-        """With the study's `TITLE`, its `QUESTION`, its `HEADLINE` figure, and any `PAPERS`."""
+        """With its `TITLE`, `QUESTION` and `HEADLINE` figure, and any `PAPERS`, `IS_CENTRAL` or `IS_BACKGROUND`."""
         return STUDIES.module(STUDIES.find(self._package))
 
     @property

@@ -11,3 +11,4 @@ PAPERS = {
     "Byte-level Simulation”": "https://arxiv.org/abs/2604.27263"
 }
 HEADLINE = "summary"  # the figure that tells most
+IS_CENTRAL = True
