@@ -48,7 +48,7 @@ def text(corpus, books=12):
     ]
 
 
-def claims_of(study, settings, record_of, books=12):
+def findings_of(study, settings, record_of, books=12):
     """`record_of(spec, labels)` makes up a record, or gives None for a missing one."""
     config = from_mapping({"name": "planted", "studies": {study: settings}})
     results = [result for corpus in config.corpora for result in text(corpus, books)]
@@ -58,7 +58,11 @@ def claims_of(study, settings, record_of, books=12):
             results.append(
                 Result(entry.spec.kind, entry.spec.id, entry.labels, record and record | {"spec": describe(entry.spec)})
             )
-    return study_named(study, config).analyse(results).claims
+    return study_named(study, config).analyse(results)
+
+
+def claims_of(*arguments, **options):
+    return findings_of(*arguments, **options).claims
 
 
 def named(claims, words):
@@ -95,6 +99,13 @@ def planted(effects, spread=0.001, at_level=(1, 0.5), **facts):
         return model(bpb, parameters=size, bytes=read, trunk_flops=6 * size * read, **facts)
 
     return record_of
+
+
+@pytest.mark.parametrize(("spread", "is_noted"), [(0.001, True), (0.2, False)])
+def test_the_byte_model_is_said_to_lose_to_counting_only_if_its_interval_shows_it(spread, is_noted):
+    record_of = planted(AS_IN_THE_PAPER | {"counting": -0.1}, spread)
+    notes = findings_of("simulation", {"seeds": [0, 1, 2, 3]}, record_of).notes
+    assert any("loses to counting" in note for note in notes) == is_noted
 
 
 def test_the_simulation_supports_what_the_runs_bear_out_and_tells_the_kinds_apart():

@@ -118,7 +118,7 @@ def _counting_notes(counting: pd.DataFrame) -> list[str]:
         f"loses to counting {row.counting_order}-grams in {rounded(row.counted_bytes)}B ({row.counting_bpb:.3f}), "
         "so it has learned little but spelling."
         for row in counting.itertuples()
-        if row.bpb > row.counting_bpb
+        if row.bpb > row.counting_bpb and not row.low <= 0  # with too few seeds for an interval, the mean decides
     ]
 
 
