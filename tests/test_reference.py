@@ -11,7 +11,7 @@ from samples import ROOT, bytelab, tables_in
 from bytelab.config.loading import load_config
 from bytelab.pipeline.layout import Layout
 from bytelab.pipeline.project import Project
-from bytelab.pipeline.results import read_results, restore
+from bytelab.pipeline.results import analyse, read_results, restore
 
 REFERENCE = ROOT / "results" / "reference"
 
@@ -55,16 +55,34 @@ def test_they_are_small_and_hold_no_corpus_text():
     }
 
 
-def test_the_readmes_claims_are_rows_of_the_table():
-    claims = pd.read_csv(ROOT / "docs/quick/claims.csv")
-    rows = re.findall(r"\| ([^|]+) \| (\w+) \|$", (ROOT / "README.md").read_text(), re.MULTILINE)
-    quoted = [(cell, verdict) for cell, verdict in rows if verdict in ("supported", "contradicted", "inconclusive")]
+def is_a_row(cell, table):
+    """Whether the cell's numbers are the rounded estimate and interval of some row."""
+    numbers = re.findall(r"-?\d+\.\d+", cell.replace("−", "-"))
+    rounding = 0.51 * 10 ** -len(numbers[0].split(".")[1])
+    rows = table[["estimate", "low", "high"]].to_numpy(float)[:, : len(numbers)]
+    return any(list(row) == pytest.approx(list(map(float, numbers)), abs=rounding) for row in rows)
+
+
+def check_verdicts(page, claims):
+    quoted = re.findall(r"\| ([^|]+) \| (supported|contradicted|inconclusive) \|", page)
     assert len(quoted) >= 6
-    for cell, verdict in quoted:
-        numbers = re.findall(r"-?\d+\.\d+", cell.replace("−", "-"))
-        rounding = 0.51 * 10 ** -len(numbers[0].split(".")[1])
-        found = claims[claims.verdict == verdict][["estimate", "low", "high"]].to_numpy()[:, : len(numbers)]
-        assert any(list(row) == pytest.approx(list(map(float, numbers)), abs=rounding) for row in found), cell
+    assert [cell for cell, verdict in quoted if not is_a_row(cell, claims[claims.verdict == verdict])] == []
+
+
+def test_the_readmes_claims_are_rows_of_the_table():
+    check_verdicts((ROOT / "README.md").read_text(), pd.read_csv(ROOT / "docs/quick/claims.csv"))
+
+
+def test_the_simulations_findings_follow_from_the_pending_records(tmp_path):
+    layout = Layout(shutil.copytree(ROOT / "results/pending/gpu-rung", tmp_path / "copy"))
+    analyse(layout, "simulation")
+    claims = pd.DataFrame(json.loads(layout.summary("simulation").read_text())["claims"])
+    findings = (ROOT / "docs/simulation.md").read_text().partition("## Findings")[2]
+    check_verdicts(findings, claims)
+    tables = [pd.read_csv(path) for path in layout.tables("simulation").glob("*.csv")]
+    rows = pd.concat([claims, *(each.rename(columns={"per_tenfold_flops": "estimate"}) for each in tables)])
+    intervals = re.findall(r"−?[\d.]+\s\(−?[\d.]+\sto\s−?[\d.]+\)", findings)
+    assert len(intervals) > 20 and [each for each in intervals if not is_a_row(each, rows)] == []
 
 
 def test_the_readmes_config_plans(here):
