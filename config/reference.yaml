@@ -100,6 +100,7 @@ studies:
       pooling-half: {pooling: {k: 4, reduce: sum, until: 0.5}}  # as in the paper's large model
       start-bias-half: {start_flags: {table: true, until: 0.5, boundaries: *large}}
       start-bias-small: {start_flags: {table: true, until: 0.13}}
+      placebo-bias: {start_flags: {table: true, until: 0.13, boundaries: random}}
       start-bias-unigram: null
       start-bias-large: null
     factorial: [pooling, start-bias]

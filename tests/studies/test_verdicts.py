@@ -186,6 +186,22 @@ def test_only_the_papers_form_of_an_arm_stands_for_the_paper(arm, parts, words):
     assert (claim.verdict, "paper's form" in claim.reason) == (NOT_MEASURED, True)
 
 
+@pytest.mark.parametrize(
+    ("placebo", "spread", "verdict"), [(0, 0.001, SUPPORTED), (-0.04, 0.001, CONTRADICTED), (0, 0.2, INCONCLUSIVE)]
+)
+def test_a_bias_is_compared_with_the_placebo_that_differs_only_in_its_boundaries(placebo, spread, verdict):
+    flags = {"table": True, "until": 0.13, "boundaries": "random"}
+    arms = {
+        "twin": {"start_flags": flags},
+        "later": {"start_flags": flags | {"until": 0.5}},
+        "plainer": {"start_flags": flags | {"table": False}},
+    }
+    settings = {"seeds": [0, 1, 2, 3], "arms": arms}
+    claim = named(claims_of("simulation", settings, planted(AS_IN_THE_PAPER | {"twin": placebo}, spread)), "placebo")
+    assert (claim.claim, claim.verdict) == ("The arm start-bias is better than its placebo, twin", verdict)
+    assert claim.estimate == pytest.approx(-0.04 - placebo, abs=1e-6)
+
+
 def losing_one_pooling_run(record):
     whole = planted(AS_IN_THE_PAPER)
     return lambda spec, labels: record if (labels.arm, spec.seed) == ("pooling", 3) else whole(spec, labels)

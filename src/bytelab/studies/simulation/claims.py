@@ -90,16 +90,20 @@ def _shrinks(study: Comparisons) -> Claim:
     )
 
 
+def _beats(study: Comparisons, claim: str, paper: str, arm: str, other: str) -> Claim:
+    effects = study.against(study.main[study.main.arm.isin([arm, other])], other)
+    return judge_arm(claim, paper, effects, arm, BETTER, study.margin)
+
+
 def _ends_beat_starts(study: Comparisons) -> Claim:
     claim, paper = "H3: end flags gain more than start flags while they are given", "ends more"
     forms = ("end_flags prior", "start_flags prior")
     if lacking := [form for form in forms if form not in study.paper_arms]:
         return not_measured(claim, paper, _no_arm(lacking[0]))
     ends, starts = (study.paper_arms[form] for form in forms)
-    runs = study.main[study.main.arm.isin([ends, starts])]
-    found = judge_arm(claim, paper, study.against(runs, starts), ends, BETTER, study.margin)
-    return found.unless(
-        "the two arms take their boundaries from different sources" if runs.source.nunique() > 1 else ""
+    sources = study.main[study.main.arm.isin([ends, starts])].source.nunique()
+    return _beats(study, claim, paper, ends, starts).unless(
+        "the two arms take their boundaries from different sources" if sources > 1 else ""
     )
 
 
@@ -129,6 +133,9 @@ def open_questions(study: Comparisons) -> list[Claim]:
         claims.append(_first_level(claim, OPEN, rows, BETTER, study.margin))
     else:
         claims.append(not_measured(claim, OPEN, "the n-grams have not been counted"))
+    for arm, placebo in study.placebo_pairs:
+        found = _beats(study, f"The arm {arm} is better than its placebo, {placebo}", OPEN, arm, placebo)
+        claims.append(found.unless(_too_short(study, arm)))
     for recipe in settings.other_recipes:
         claim = f"The byte model is better under {recipe}"
         claims.append(_first_level(claim, OPEN, study.byte_model_under(recipe), BETTER, study.margin))

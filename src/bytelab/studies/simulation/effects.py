@@ -14,7 +14,7 @@ from bytelab.studies.findings import Result, runs_table
 from bytelab.studies.held_out import HeldOut, by_seed, compare
 from bytelab.studies.labels import Role
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
-from bytelab.studies.simulation.forms import paper_arms
+from bytelab.studies.simulation.forms import paper_arms, placebo_pairs
 
 MEASURES = {"raw": "raw_bpb", "paid": "bpb"}
 EQUAL_FLOPS, COUNTING = f"{ANCHOR} at equal total FLOPs", "counting n-grams"  # no arm's name has a space
@@ -49,7 +49,8 @@ class Comparisons:
         self.main = self.home[self.home.level == 0]
         self.held_out = {name: HeldOut.of(results, name, config.training.eval_bytes) for name in runs.corpus.unique()}
         main_ids = set(self.main.id)
-        self.paper_arms = paper_arms([result for result in results if result.id in main_ids])
+        main_results = [result for result in results if result.id in main_ids]
+        self.paper_arms, self.placebo_pairs = paper_arms(main_results), placebo_pairs(main_results)
 
     def against(self, runs: pd.DataFrame, baseline: str = BASELINE, measure: str = "raw") -> pd.DataFrame:
         """For runs of one corpus and level. Each anchor is a test of its own, and the paper's arms are one family."""
