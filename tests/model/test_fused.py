@@ -67,6 +67,16 @@ def test_products_of_stacks(sizes, tiled):
     assert len(tiled) == 1
 
 
+@pytest.mark.parametrize("spare", [0, 1, 15, 16, 17, 351])
+def test_a_wide_product_in_panels_has_the_bits_of_one_taken_whole(spare, tiled, monkeypatch):
+    a, b = torch.randn(2, 21, 150), torch.randn(2, 2 * 352 + spare, 150).mT
+    in_panels = operations.products(a, b)
+    assert len(tiled) == 2 + (spare >= 16)
+    torch.testing.assert_close(in_panels, a @ b, rtol=1e-4, atol=1e-4)
+    monkeypatch.setattr(product, "panels", lambda width: [slice(width)])
+    assert torch.equal(in_panels, operations.products(a, b))
+
+
 def test_swiglu_far_into_both_tails(sizes, monkeypatch):
     shape = sizes(9, 70)
     gate, up = drawn(*shape, scale=50), drawn(*shape)

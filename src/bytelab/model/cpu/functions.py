@@ -42,7 +42,8 @@ def _unpadded(array: ndarray, head_width: int) -> Tensor:
 def multiplied(a: ndarray, b: ndarray, *shape: int) -> Tensor:
     """a @ b for stacks of matrices, in the shape given."""
     out, target = _output(shape, *a.shape[:2], b.shape[2])
-    product.multiply(a, np.ascontiguousarray(b), target)
+    for panel in product.panels(b.shape[2]):
+        product.multiply(a, np.ascontiguousarray(b[:, :, panel]), target[:, :, panel])
     return out
 
 

@@ -1,9 +1,12 @@
 """A matrix product for AMD's CPUs with AVX-512, where torch's leaves those instructions unused and runs at half speed.
 
 A tile of the output, eight rows by one or two sets of lanes, stays in registers while a stretch of the inner
-dimension goes by (Goto and van de Geijn 2008). The matrices are small enough to need no packing.
+dimension goes by (Goto and van de Geijn 2008). A wide product, such as a vocabulary's logits, is taken in panels
+of columns, each of which is copied so that it stays in the cache.
 """
 
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from numba.core import cgutils, types
@@ -13,6 +16,13 @@ from bytelab.model.cpu.lanes import LANES, VECTOR, in_place, intrinsic, spread
 
 TILE_ROWS = 8
 _STRETCH = 128  # of the inner dimension, so that a tile's inputs stay in the nearest cache
+_PANEL = 352  # columns; the rows of a power of two would compete for the same lines of the cache
+
+
+@cache
+def panels(width: int) -> list[slice]:
+    """The last is at least LANES wide."""
+    return [slice(*ends) for ends in pairwise([0, *range(_PANEL, width - LANES + 1, _PANEL), width])]
 
 
 @intrinsic
@@ -65,7 +75,7 @@ def _rows(a: ndarray, b: ndarray, out: ndarray, low: int, high: int) -> None:
 
 @in_place
 def multiply(a: ndarray, b: ndarray, out: ndarray) -> None:
-    """out = a @ b, for stacks of matrices. b and out are contiguous, and out is at least a tile high and LANES wide."""
+    """out = a @ b, for stacks of matrices. Rows of b and out are contiguous, and out is at least a tile high and LANES wide."""
     rows = a.shape[1]
     for matrix in range(len(a)):
         _rows(a[matrix], b[matrix], out[matrix], 0, rows - rows % TILE_ROWS)
