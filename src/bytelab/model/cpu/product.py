@@ -75,7 +75,7 @@ def _rows(a: ndarray, b: ndarray, out: ndarray, low: int, high: int) -> None:
 
 @in_place
 def multiply(a: ndarray, b: ndarray, out: ndarray) -> None:
-    """out = a @ b, for stacks of matrices. Rows of b and out are contiguous, and out is at least a tile high and LANES wide."""
+    """out = a @ b, for stacks of matrices. Rows of b and out are contiguous, and out is at least 8 by LANES."""
     rows = a.shape[1]
     for matrix in range(len(a)):
         _rows(a[matrix], b[matrix], out[matrix], 0, rows - rows % TILE_ROWS)

@@ -58,6 +58,8 @@ def placebo_pairs(results: list[Result]) -> list[tuple[str, str]]:
     for labels, record in built(results, Role.ARM, RunRecord):
         if labels.form and labels.form.endswith("bias"):
             first = record["spec"]["interventions"][0]
-            (placebos if labels.source in PLACEBOS else changes)[str(labels.arm)] = first["part"], first["until"]
+            changes[str(labels.arm)] = change = first["part"], first["until"]
+            if labels.source in PLACEBOS:
+                placebos[str(labels.arm)] = change
     real = paper_arms(results).values()
     return [(arm, placebo) for arm in real for placebo, change in placebos.items() if changes.get(arm) == change]
