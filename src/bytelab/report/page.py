@@ -29,7 +29,7 @@ class Section:
     tables: list[tuple[str, pd.DataFrame, str]]
     question: str = ""
     papers: dict[str, str] = field(default_factory=dict)  # their addresses
-    is_central: bool = False  # it gives the opening figure, and one more sentence of the findings
+    is_central: bool = False  # it comes first, and gives the opening figure and one more sentence of the findings
     is_background: bool = False  # it tests nothing, and is in the findings only if it is alone
 
     def claims(self, asked: bool) -> list[dict[str, Any]]:
@@ -75,9 +75,9 @@ def render(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {"cell": cell, "data_uri": _data_uri, "presented": presented, "worded": _worded}
+    sections = sorted(sections, key=lambda each: not each.is_central)
     findings = [(section, words) for section, words in _findings(sections) if words]
-    drawn = sorted((each for each in sections if each.figures), key=lambda each: not each.is_central)
-    opening = drawn[0].figures[0] if drawn else None
+    opening = next((each.figures[0] for each in sections if each.figures), None)
     texts = [" ".join([*(words for _, words in findings), opening[1] if opening else ""])]
     for each in sections:
         captions = [caption for _, caption in each.figures] + [caption for _, _, caption in each.tables]

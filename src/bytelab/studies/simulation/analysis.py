@@ -6,6 +6,7 @@ import pandas as pd
 from bytelab.config.records import SampleRecord
 from bytelab.config.schema import Config
 from bytelab.stats.effects import factorial_effects
+from bytelab.stats.rounding import decimals, to_decimals
 from bytelab.studies.arms import PLACEBOS
 from bytelab.studies.findings import Findings, Result, built, rounded
 from bytelab.studies.held_out import by_seed
@@ -34,17 +35,21 @@ def _ranking(effects: pd.DataFrame, main: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values("bpb", kind="stable").rename_axis("arm").reset_index()
 
 
+def _when(form: str) -> str:
+    return ", early in training" if form.endswith(" bias") else ""
+
+
 def _summary(study: Comparisons, effects: pd.DataFrame) -> pd.DataFrame:
     """The subword model, one arm of each form, the placebos, and the user's own. Doses are left to `effects`."""
     arms, changes = study.main.drop_duplicates("arm").set_index("arm"), {ANCHOR: "A subword model instead"}
     real = arms[~arms.source.isin(PLACEBOS)] if "source" in arms else arms
     first_arms = {form: arm for arm, form in real.form.dropna().drop_duplicates().items()}
     for form, arm in (first_arms | study.paper_arms).items():
-        name, _, lasting = form.partition(" ")
-        if name in CHANGES:
-            changes[arm] = CHANGES[name] + ", early in training" * (lasting == "bias")
+        if (name := form.partition(" ")[0]) in CHANGES:
+            changes[arm] = CHANGES[name] + _when(form)
     for arm, row in arms.drop(real.index).iterrows():
-        changes[arm] = f"A control with {row.source} boundaries" if row.form == "start_flags prior" else arm
+        is_control = row.form in ("start_flags prior", "start_flags bias")
+        changes[arm] = f"A control with {row.source} boundaries{_when(row.form)}" if is_control else arm
     for arm, form in arms.form.fillna("").items():
         is_a_variant = form.partition(" ")[0] in CHANGES or "+" in arm
         if arm in study.settings.expect or not is_a_variant:
@@ -193,16 +198,17 @@ def evaluation_notes(tables: dict[str, pd.DataFrame], config: Config) -> list[st
             total = places.estimate.sum()
             row = places.iloc[(np.sign(total) * places.estimate).argmax()]
             parts.append(
-                f"of its change of {total:+.3f} bits per byte, the largest part is at “{row.measure.split('.')[-1]}”, "
-                f"with {quoted(row)}"
+                f"the loss changes by {to_decimals(total, decimals(row))} bits per byte, and the largest part is at "
+                f"“{row.measure.split('.')[-1]}”, with {quoted(row)}."
             )
         for row in own[own.measure.isin(settings.evaluate.pairs)].itertuples():
             verdict = "rises" if row.estimate > 0 else "falls"
             if not row.significant:
                 verdict = "is not shown to change" + ", given how many arms are tested" * (row.low * row.high > 0)
+            chance = ", which may be chance" if row.at_chance else ""
             parts.append(
-                f"its accuracy on {row.measure} {verdict}: {quoted(row)} "
-                f"from {row.baseline_mean:.3f}{', which may be chance' if row.at_chance else ''}"
+                f"accuracy on {row.measure} {verdict}. It differs by {quoted(row)} "
+                f"from the byte model's {row.baseline_mean:.3f}{chance}."
             )
-        notes += [f"{arm}: {'; '.join(parts)}."] if parts else []
+        notes += [f"With the arm {arm}, {' Its '.join(parts)}"] if parts else []
     return notes

@@ -43,6 +43,7 @@ def _summary(table: pd.DataFrame) -> Figure:
     if len(ahead := rows[rows.raw != rows.estimate]):
         label = "if the hints about later bytes were free"
         axes.scatter(ahead.raw, ahead.index, s=22, c="white", edgecolors=INK, linewidths=0.8, zorder=3, label=label)
+    axes.locator_params(axis="x", nbins=7)  # long labels leave the axis narrow
     axes.set_xlabel("change in a byte model's loss (bits per byte)\n← better          worse →")
     legend(figure)
     return figure
