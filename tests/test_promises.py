@@ -3,8 +3,10 @@
 import inspect
 import re
 import shutil
+import tarfile
 from dataclasses import fields
 
+import pandas as pd
 import pytest
 import torch
 from samples import ROOT
@@ -16,7 +18,9 @@ from bytelab.corpus.text import load_text
 from bytelab.files import read_json
 from bytelab.interventions.hooks import Pieces
 from bytelab.pipeline.building import build
+from bytelab.pipeline.layout import Layout
 from bytelab.pipeline.project import Project
+from bytelab.pipeline.results import analyse
 from bytelab.store import Store, Workplace
 from bytelab.train.checkpoints import load_tensors
 
@@ -121,3 +125,15 @@ def test_a_store_of_format_1_opens_and_its_stopped_run_goes_on(tmp_path, caplog)
     assert "resuming from step 5" in caplog.text
     assert store.record(run)["bpb"] == pytest.approx(record["bpb"], abs=1e-3)
     torch.testing.assert_close(load_tensors(store.folder(run) / "model.safetensors")[0], weights, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("study", ["simulation", "inference", "optimal"])  # results/small-scaling is the fourth
+def test_a_results_folder_of_format_1_opens_and_gives_its_estimates(study, tmp_path):
+    """The archive holds the config, records and claims of release 86768d8's reference results."""
+    with tarfile.open(ROOT / "tests/stored/format-1-results.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    analyse(layout := Layout(tmp_path), study)
+    summary = read_json(layout.summary(study))
+    claims = pd.read_csv(tmp_path / "claims.csv").merge(pd.DataFrame(summary["claims"]), on="claim")
+    assert summary["missing"] == 0 and len(claims)
+    assert list(claims.estimate_y) == pytest.approx(list(claims.estimate_x))
