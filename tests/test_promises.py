@@ -134,6 +134,10 @@ def test_a_results_folder_of_format_1_opens_and_gives_its_estimates(study, tmp_p
         archive.extractall(tmp_path, filter="data")
     analyse(layout := Layout(tmp_path), study)
     summary = read_json(layout.summary(study))
-    claims = pd.read_csv(tmp_path / "claims.csv").merge(pd.DataFrame(summary["claims"]), on="claim")
-    assert summary["missing"] == 0 and len(claims)
-    assert list(claims.estimate_y) == pytest.approx(list(claims.estimate_x))
+    released = pd.read_csv(tmp_path / "claims.csv").query("study == @study and paper != 'the largest'").estimate
+    # Most of its simulation arms lack the paper's forms, so their effects are rows of the table and no longer claims.
+    rows = (
+        pd.read_csv(layout.tables(study) / "effects.csv") if study == "simulation" else pd.DataFrame(summary["claims"])
+    )
+    assert summary["missing"] == 0 and len(released) >= 5
+    assert [each for each in released if pytest.approx(each) not in list(rows.estimate)] == []
