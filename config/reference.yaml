@@ -57,6 +57,7 @@ studies:
   compare-tokenizers:
     corpus: novels
     <<: &first_size {seeds: [0, 1, 2, 3, 4], scale: 2, steps: 5715, context_bytes: 128, batch_rows: 8}
+    sentence: &sentence The unhappiest tokenizers overlooked nineteen perfectly ordinary words.  # ours, so no record holds corpus text
     arms:
       bpe: {tokenizer: {builder: bpe, size: 4096}}
       parity-bpe: {tokenizer: {builder: parity-bpe, size: 4096}}
@@ -67,6 +68,7 @@ studies:
   compare-boundaries:
     corpus: novels-en
     <<: *first_size
+    sentence: *sentence
     learning_rate: 2e-3
     arms:
       stride: {patches: {stride: 6}}
@@ -109,7 +111,7 @@ studies:
       - {scale: 3, steps: 9735, batch_rows: 16, seeds: [0, 1, 2]}
       - {scale: 4, steps: 11595, batch_rows: 32, seeds: [0, 1, 2], arms: [pooling, start-bias]}
     languages: []
-    sentence: The unhappiest tokenizers overlooked nineteen perfectly ordinary words.  # ours, so no record holds corpus text
+    sentence: *sentence
     evaluate:
       breakdown: true
       pairs:

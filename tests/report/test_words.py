@@ -76,13 +76,14 @@ def test_users_text_stays_text_on_the_page():
         "notes": [markup],
         "provenance": [markup],
         "answer": [markup],
+        "details": [markup],
         "setup": markup,
     }
     page = render(
         markup, 0.01, [Section("study", markup, summary, [], [("t", pd.DataFrame({markup: [markup]}), "")])], []
     )
     assert "<script>" not in page
-    assert page.count("&lt;script&gt;") == 10
+    assert page.count("&lt;script&gt;") == 11
 
 
 def test_users_text_stays_text_in_latex(tmp_path):

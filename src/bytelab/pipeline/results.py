@@ -103,6 +103,7 @@ def analyse(layout: Layout, study: str) -> None:
     summary = {
         "setup": paragraph,
         "answer": findings.answer,
+        "details": findings.details,
         "scale": findings.scale,
         "paper_scale": findings.paper_scale,
         "claims": [_without_nan(claim) for claim in findings.claims],

@@ -82,7 +82,7 @@ def render(
     for each in sections:
         captions = [caption for _, caption in each.figures] + [caption for _, _, caption in each.tables]
         claims = [claim["claim"] for claim in each.claims(True)]
-        texts.append(" ".join([each.question, *each.summary["answer"], *claims, *captions]))
+        texts.append(" ".join([each.question, *each.summary["answer"], *each.summary["details"], *claims, *captions]))
     return environment.get_template("page.html").render(
         name=name,
         margin=margin,

@@ -62,7 +62,7 @@ class BuiltIn:
         findings.answer = self._module("answer").answer(findings)
         if self._is_evaluated:
             add_evaluation(findings, results, self.config)
-            findings.answer += getattr(analysis, "evaluation_notes", lambda *_: [])(findings.tables, self.config)
+            findings.details += getattr(analysis, "evaluation_notes", lambda *_: [])(findings.tables, self.config)
         return findings
 
     def plots(self) -> "Mapping[str, Plot]":

@@ -39,6 +39,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     shown: dict[str, str] = field(default_factory=dict)  # captions of the tables that the page prints
     answer: list[str] = field(default_factory=list)  # in sentences, the main one first
+    details: list[str] = field(default_factory=list)  # lesser findings, listed after the claims
 
 
 def built(results: list[Result], role: Role, kind: type[R]) -> list[tuple[Labels, R]]:

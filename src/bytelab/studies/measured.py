@@ -118,7 +118,8 @@ def add_measures(
     columns = ["arm", *keys, "seed", "run", "measure", "value", "items", "chance", "longer_than_context"]
     findings.tables["measures"] = measured[[column for column in columns if column in measured]]
     for (measure, *_), rows in effects[effects.at_chance].groupby(["measure", *keys]) if len(effects) else ():
-        row, at = rows.iloc[0], "".join(f" at {key} {rows[key].iloc[0]}" for key in keys)
+        row = rows.iloc[0]
+        at = "".join(f" for the models of {row[key]}" if key == "block" else f" at {key} {row[key]}" for key in keys)
         findings.notes.append(
             f"On {measure}{at}, the baseline's accuracy of {row.baseline_mean:.3f} is not shown to be above chance, "
             "so differences in it say little."
