@@ -88,10 +88,17 @@ def runs_table(results: list[Result]) -> pd.DataFrame:
     return table
 
 
+def _group(run: pd.Series) -> str:
+    """An arm has runs at several sizes and under several recipes, and a note on some is not one on all."""
+    known = run.dropna()
+    name = next(str(known[key]) for key in ("arm", "variant", "builder", "method", "role") if key in known)
+    recipe = f" under {known.recipe}" if known.get("recipe") else ""
+    return name + recipe + (f" at level {known.level:g}" if known.get("level") else "")
+
+
 def _listing(rows: pd.DataFrame) -> str:
-    keys = [key for key in ("arm", "variant", "builder", "method", "role") if key in rows]
-    names = rows[keys].apply(lambda row: next(str(value) for value in row if pd.notna(value)), axis=1)
-    return ", ".join(f"{name} ({count})" for name, count in names.value_counts(sort=False).items())
+    groups = rows.apply(_group, axis=1)
+    return ", ".join(f"{name} ({count})" for name, count in groups.value_counts(sort=False).items())
 
 
 def common_notes(results: list[Result]) -> list[str]:
