@@ -117,6 +117,17 @@ def test_the_simulation_supports_what_the_runs_bear_out_and_tells_the_kinds_apar
     assert "at 98k" in named(claims, "H2").trend
 
 
+def test_a_trend_says_when_a_larger_size_rests_on_the_runs_that_are_left():
+    def record_of(spec, labels):
+        is_lost = (labels.role, labels.arm, labels.level) == (Role.ARM, "pooling", 1) and spec.seed == 2
+        return None if is_lost else planted(AS_IN_THE_PAPER)(spec, labels)
+
+    claims = claims_of("simulation", LADDER, record_of)
+    assert named(claims, "H2").verdict == SUPPORTED
+    assert "; at 98k, 1 of its 6 runs did not finish" in named(claims, "H2").trend
+    assert "did not finish" not in named(claims, "H1: that gain").trend
+
+
 @pytest.mark.parametrize(
     ("swept", "undecided"),
     [

@@ -37,8 +37,12 @@ def _no_arm(form: str) -> str:
 
 
 def _by_size(rows: pd.DataFrame) -> str:
+    """A verdict gives only the first level's shortfall, so those of the other levels are told here."""
     rows = rows.sort_values(["parameters", "trunk_flops"])
-    return along(dict(zip(rows.parameters.map(rounded), rows.estimate, strict=True)), "parameters")
+    trend = along(dict(zip(rows.parameters.map(rounded), rows.estimate, strict=True)), "parameters")
+    larger = rows[rows.level > 0].dropna(subset="estimate")
+    caveats = [f"at {rounded(row.parameters)}, {row.shortfall}" for _, row in larger.iterrows() if row.shortfall]
+    return "; ".join([trend, *caveats]) if trend else ""
 
 
 def _first_level(claim: str, paper: str, rows: pd.DataFrame, expected: str, margin: float) -> Claim:
