@@ -53,10 +53,13 @@ def test_the_records_are_runs_of_the_reference_preset(here):
         assert {each.id for each in read_results(layout, study) if each.kind == "run"} <= planned
 
 
-def test_only_the_simulation_lacks_runs():
-    missing = {path.parent.name: read_json(path)["missing"] for path in REFERENCE.glob("*/summary.json")}
-    assert set(missing) == set(load_config(REFERENCE / "config.json").study_names)
-    assert {study for study, count in missing.items() if count} <= {"simulation"}
+def test_only_the_simulations_larger_models_lack_anything_and_that_is_measures():
+    layout = Layout(REFERENCE)
+    results = [
+        (study, each) for study in load_config(layout.config).study_names for each in read_results(layout, study)
+    ]
+    missing = [(study, each) for study, each in results if each.record is None]
+    assert {(study, each.kind, "@level-" in each.path) for study, each in missing} <= {("simulation", "measure", True)}
 
 
 @pytest.mark.parametrize("folder", [REFERENCE, GPU_RUNG, SMALL_SCALING], ids=lambda folder: folder.name)
