@@ -55,10 +55,9 @@ def test_the_records_are_runs_of_the_reference_preset(here):
 
 def test_only_the_simulations_larger_models_lack_anything_and_that_is_measures():
     layout = Layout(REFERENCE)
-    results = [
-        (study, each) for study in load_config(layout.config).study_names for each in read_results(layout, study)
-    ]
-    missing = [(study, each) for study, each in results if each.record is None]
+    studies = load_config(layout.config).study_names
+    assert {path.parent.name for path in REFERENCE.glob("*/summary.json")} == set(studies)
+    missing = [(study, each) for study in studies for each in read_results(layout, study) if each.record is None]
     assert {(study, each.kind, "@level-" in each.path) for study, each in missing} <= {("simulation", "measure", True)}
 
 
