@@ -6,6 +6,7 @@ training:
 
 studies:
   tokenizers:
+    builders: [bpe, unigram]
     sizes: [512, 1024, 2048, 4096, 8192, 16384]
 
   simulation:

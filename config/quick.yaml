@@ -22,7 +22,7 @@ studies:
 
   tokenizers:
     corpora: [wikipedia-en, wikipedia-fr, wikipedia-es]
-    builders: [bpe, unigram]
+    builders: [bpe]  # this study decides no claim, and Unigram is slow to learn
     sizes: [512, 2048, 8192]
 
   simulation:
@@ -77,7 +77,7 @@ studies:
   inference:
     corpora: [wikipedia-en]
     builders: [bpe, wordpiece, unigram, sage]
-    sizes: [1024, 2048, 8192]
+    sizes: [1024, 8192]  # for the models, and for the claims
     methods: [longest-prefix, longest-suffix, longest-token, least-tokens, merges, dropout, likelihood]
     sample_bytes: 1_500_000
     models:
