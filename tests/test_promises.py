@@ -127,14 +127,15 @@ def test_a_store_of_format_1_opens_and_its_stopped_run_goes_on(tmp_path, caplog)
     torch.testing.assert_close(load_tensors(store.folder(run) / "model.safetensors")[0], weights, atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("study", ["simulation", "inference", "optimal"])  # results/small-scaling is the fourth
+@pytest.mark.parametrize("study", ["simulation", "scaling", "inference", "optimal"])
 def test_a_results_folder_of_format_1_opens_and_gives_its_estimates(study, tmp_path):
     """The archive holds the config, records and claims of release 86768d8's reference results."""
     with tarfile.open(ROOT / "tests/stored/format-1-results.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     analyse(layout := Layout(tmp_path), study)
     summary = read_json(layout.summary(study))
-    released = pd.read_csv(tmp_path / "claims.csv").query("study == @study and paper != 'the largest'").estimate
+    claims = pd.read_csv(tmp_path / "claims.csv").query("study == @study and paper != 'the largest'")
+    released = claims.estimate[~claims.claim.str.contains("parity")]  # too few of its languages have a bounded optimum
     # Most of its simulation arms lack the paper's forms, so their effects are rows of the table and no longer claims.
     rows = (
         pd.read_csv(layout.tables(study) / "effects.csv") if study == "simulation" else pd.DataFrame(summary["claims"])
