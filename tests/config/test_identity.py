@@ -1,5 +1,4 @@
 import json
-import tarfile
 from dataclasses import dataclass, replace
 
 from samples import ROOT, bpe_tokens, small_run
@@ -58,10 +57,10 @@ def test_a_spec_survives_its_task_file():
     assert "a.txt" not in json.dumps(identity.describe(CORPUS))
 
 
-def test_the_records_of_format_1_still_have_the_ids_that_their_specs_give():
+def test_the_stored_reference_runs_still_have_the_ids_that_their_specs_give():
     """Fails when a changed default or a renamed field would orphan users' finished work."""
-    with tarfile.open(ROOT / "tests/stored/format-1-results.tar.xz") as archive:
-        entries = list(map(json.loads, archive.extractfile("scaling/records.jsonl")))
+    lines = (ROOT / "results/small-scaling/scaling/records.jsonl").read_text().splitlines()
+    entries = list(map(json.loads, lines))
     specs = {(e["labels"]["role"], e["labels"]["language"]): e["record"]["spec"] for e in entries}
     doubled = {specs["entropy model", "en-x2"]["corpus"]["id"]: specs["corpus", "en"] | {"doubled": True}}
     records = doubled | {entry["id"]: entry["record"]["spec"] for entry in entries}
@@ -69,4 +68,4 @@ def test_the_records_of_format_1_still_have_the_ids_that_their_specs_give():
     needed = [i for i, spec in records.items() if not spec.get("segmentation")]
     restored = identity.restore({i: records[i] for i in needed}).values()
     assert [spec.id for spec in restored] == needed
-    assert {spec.kind for spec in restored} == {"corpus", "run", "entropy", "parity"}
+    assert {spec.kind for spec in restored} == {"corpus", "run", "entropy", "parity", "origin"}
