@@ -34,6 +34,7 @@ def draw_effects(table: pd.DataFrame) -> Figure:
         )
         is_loss = measure == "bpb" or rows.text_low.notna().any() or str(measure).startswith("robustness.")
         mark = "\n(the baseline is at chance)" if rows.at_chance.any() else ""
+        mark += "\n(too few seeds for intervals)" if rows.low.isna().all() and not rows.same_run.all() else ""
         panel.set(title=("test text" if measure == "bpb" else str(measure)) + mark)
         panel.set_xlabel("change from the baseline" + ("\n(bits per byte)" if is_loss else ""))
         panel.locator_params(axis="x", nbins=4)

@@ -125,8 +125,9 @@ def forest(axes: Axes, rows: pd.DataFrame, labels: Iterable[str], colours: Itera
     axes.set_ylim(len(rows) - 0.4, -0.6)
 
 
-def legend(figure: Figure, columns: int = 5) -> None:
-    found: dict[str, Any] = {}
+def legend(figure: Figure, columns: int = 5, order: Iterable[str] = ()) -> None:
+    """One for all panels. The labels in `order`, which must all be drawn, come first."""
+    found: dict[str, Any] = dict.fromkeys(order)
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         found |= dict(zip(labels, handles, strict=True))

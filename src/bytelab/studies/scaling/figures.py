@@ -25,7 +25,14 @@ def _grid(table: pd.DataFrame) -> tuple[Figure, list[Axes]]:
 
 
 def _rate_style(table: pd.DataFrame) -> dict[float, dict[str, Any]]:
-    return {rate: {"color": shade, "label": f"T = {rate:.3g}"} for rate, shade in ramp(table.compression).items()}
+    """In order of rate. Those that read alike, such as 1 and 1.0002, look alike."""
+    shown = {rate: f"{rate:.3g}" for rate in sorted(table.compression.unique())}
+    shades = ramp(map(float, shown.values()))
+    return {rate: {"color": shades[float(text)], "label": f"T = {text}"} for rate, text in shown.items()}
+
+
+def _rate_legend(figure: Figure, styles: dict[float, dict[str, Any]]) -> None:
+    legend(figure, columns=6, order=[style["label"] for style in styles.values()])
 
 
 def _isoflop(table: pd.DataFrame) -> Figure:
@@ -43,11 +50,13 @@ def _isoflop(table: pd.DataFrame) -> Figure:
         log_axis(panel, "x")
     figure.supxlabel("training bytes B", size="medium")
     figure.supylabel("test loss (bits per byte)", size="medium")
-    legend(figure, columns=6)
+    _rate_legend(figure, styles)
     return figure
 
 
-def _heat_map(table: pd.DataFrame) -> Figure:
+def _heat_map(runs: pd.DataFrame) -> Figure:
+    sizes = runs.groupby(["family", "flops", "compression", "parameters"], as_index=False)
+    table = sizes[["bytes_per_parameter", "bpb"]].mean()  # over seeds, or the shading would jump at each size
     figure, axes = _grid(table)
     for panel, rows in _budget_panels(table, axes):
         x, y = rows.compression, rows.bytes_per_parameter
@@ -82,7 +91,7 @@ def _compute(table: pd.DataFrame) -> Figure:
             panel.set(title=family, xlabel="training FLOPs C", ylabel=f"optimal {column} {symbol}*")
             log_axis(panel, "x", rows.flops)
             log_axis(panel, "y")
-    legend(figure, columns=6)
+    _rate_legend(figure, styles)
     return figure
 
 
@@ -130,7 +139,8 @@ PLOTS = {
     ),
     "heat_map": Plot(
         _heat_map,
-        "Loss over rate and bytes per parameter, interpolated between the runs (dots). A star is the best run.",
+        "Loss over rate and bytes per parameter, interpolated between the sizes that were trained (dots), each at "
+        "its mean over seeds. A star is the best of them.",
     ),
     "compute": Plot(_compute, "Optimal bytes and size against compute, with 95% intervals."),
     "loss_by_rate": Plot(

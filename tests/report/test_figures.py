@@ -1,0 +1,35 @@
+"""What figures draw, read back from their artists."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bytelab.studies.scaling.figures import PLOTS
+
+
+def runs_of(family, rate, losses):
+    """`losses` has a pair of seeds for each size."""
+    rows = [(10**size, 10 ** (6 - size), bpb) for size, pair in enumerate(losses, 1) for bpb in pair]
+    table = pd.DataFrame(rows, columns=["parameters", "bytes", "bpb"])
+    return table.assign(
+        family=family,
+        flops=1e12,
+        compression=rate,
+        bytes_per_parameter=table.bytes / table.parameters,
+        best_bytes=np.nan,
+        best_bpb=np.nan,
+    )
+
+
+def test_the_heat_map_shades_and_stars_the_mean_over_seeds_and_not_a_lucky_run():
+    panel = PLOTS["heat_map"].draw(runs_of("latent", 2, [(2.0, 3.0), (2.2, 2.2), (2.4, 2.4)])).axes[0]
+    shading = panel.collections[0].get_array().ravel()
+    assert [shading[0], shading.min(), shading[-1]] == pytest.approx([2.4, 2.2, 2.5], abs=0.01)
+    assert list(panel.lines[0].get_ydata()) == [100]
+
+
+def test_the_legend_lists_each_rate_once_and_in_order():
+    rates = [("latent", 1), ("latent", 8), ("subword", 1.0002), ("subword", 3.44)]
+    figure = PLOTS["isoflop"].draw(pd.concat(runs_of(*each, [(3, 3), (2, 2), (3, 3)]) for each in rates))
+    assert [text.get_text() for text in figure.legends[0].texts] == ["T = 1", "T = 3.44", "T = 8"]
+    assert len({line.get_color().tobytes() for panel in figure.axes for line in panel.lines}) == 3
