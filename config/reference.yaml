@@ -140,7 +140,7 @@ studies:
         blimp: *blimp
         clams:
           language: fr
-          limit: 1000
+          limit: 500
           git: {url: https://github.com/aaronmueller/clams, commit: 36b5c9a56ecc51d3eedb6c1a85b805085d631c71, files: [fr_evalset/*.txt]}
         rublimp:
           language: ru

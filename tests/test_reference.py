@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 from samples import ROOT, bytelab, tables_in
 
-from bytelab.config.loading import from_mapping, load_config
+from bytelab.config.loading import load_config
 from bytelab.files import read_json
 from bytelab.pipeline.layout import Layout
 from bytelab.pipeline.project import Project
 from bytelab.pipeline.results import analyse, read_results, restore
 
-REFERENCE, GPU_RUNG, SMALL_SCALING = (ROOT / "results" / name for name in ("reference", "gpu-rung", "small-scaling"))
+REFERENCE, GPU_RUNG = ROOT / "results/reference", ROOT / "results/gpu-rung"
 
 
 def texts_in(value):
@@ -27,28 +27,29 @@ def texts_in(value):
         yield from texts_in([own for key, own in value.items() if key not in ("learned_from", "split", "options_json")])
 
 
-@pytest.mark.parametrize("folder", [REFERENCE, SMALL_SCALING], ids=lambda folder: folder.name)
-def test_every_table_and_figure_follows_from_the_records(folder, tmp_path):
-    copy = tmp_path / folder.name
-    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("*.csv", "*.svg", "*.pdf", "summary.json"))
+def test_every_table_and_figure_follows_from_the_records(tmp_path):
+    copy = tmp_path / "reference"
+    shutil.copytree(REFERENCE, copy, ignore=shutil.ignore_patterns("*.csv", "*.svg", "*.pdf", "summary.json"))
     bytelab("report", copy, cwd=tmp_path)
-    assert list(tables_in(copy)) == list(tables_in(folder)) != []
-    tolerance = 1e-2 if folder == SMALL_SCALING else 1e-6  # optimisers round by machine
+    assert list(tables_in(copy)) == list(tables_in(REFERENCE)) != []
     for name in tables_in(copy):
-        pd.testing.assert_frame_equal(pd.read_csv(copy / name), pd.read_csv(folder / name), rtol=tolerance, obj=name)
-    rebuilt, committed = ({p.relative_to(root) for p in root.glob("*/figures/*.pdf")} for root in (copy, folder))
+        rebuilt, committed = (pd.read_csv(root / name) for root in (copy, REFERENCE))
+        is_fitted = pd.Series(name == "scaling/tables/laws.csv", committed.index)
+        if name == "claims.csv":
+            is_fitted = committed.study == "scaling"
+        for rows, tolerance in ((is_fitted, 1e-2), (~is_fitted, 1e-6)):  # Law II's optimiser rounds by machine
+            pd.testing.assert_frame_equal(rebuilt[rows], committed[rows], rtol=tolerance, obj=name)
+    rebuilt, committed = ({p.relative_to(root) for p in root.glob("*/figures/*.pdf")} for root in (copy, REFERENCE))
     assert rebuilt == committed
 
 
 def test_the_records_are_runs_of_the_reference_preset(here):
     """Fails when a change to the preset or to an id would orphan them."""
     layout, preset = Layout(REFERENCE), load_config("reference")
-    config = load_config(layout.config)
-    studies = [study for study in preset.study_names if study != "scaling"]
-    assert config == from_mapping({"extends": "reference", "name": preset.name, "studies": studies})
+    assert load_config(layout.config) == preset
     assert restore(layout) > 0
     project = Project(preset)
-    for study in ("simulation", "inference", "optimal"):  # a comparison's steps depend on rates measured from the text
+    for study in ("simulation", "scaling", "inference", "optimal"):  # a comparison's steps depend on the text
         planned = {entry.spec.id for entries in project.rounds(study) for entry in entries}
         assert {each.id for each in read_results(layout, study) if each.kind == "run"} <= planned
 
@@ -61,7 +62,7 @@ def test_only_the_simulations_larger_models_lack_anything_and_that_is_measures()
     assert {(study, each.kind, "@level-" in each.path) for study, each in missing} <= {("simulation", "measure", True)}
 
 
-@pytest.mark.parametrize("folder", [REFERENCE, GPU_RUNG, SMALL_SCALING], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", [REFERENCE, GPU_RUNG], ids=lambda folder: folder.name)
 def test_they_are_small_and_hold_no_corpus_text(folder):
     manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     shown = [path for path in folder.rglob("*.svg") if str(path.relative_to(ROOT)) in manual]
@@ -94,13 +95,13 @@ def findings_in(page):
     return (ROOT / "docs" / f"{page}.md").read_text().partition("## Findings")[2]
 
 
-@pytest.mark.parametrize("study", ["simulation", "inference"])
+@pytest.mark.parametrize("study", ["simulation", "scaling", "inference"])
 def test_the_manuals_verdicts_are_rows_of_the_table(study):
     claims = pd.read_csv(REFERENCE / "claims.csv")
     check_verdicts(findings_in(study), claims[claims.study == study])
 
 
-@pytest.mark.parametrize("page", ["simulation", "inference", "optimal", "compare"])
+@pytest.mark.parametrize("page", ["simulation", "scaling", "inference", "optimal", "compare"])
 def test_the_manuals_intervals_are_rows_of_the_tables(page, tmp_path):
     paths = [REFERENCE / "claims.csv", *REFERENCE.glob(f"{page}*/tables/*.csv")]
     if page == "simulation":

@@ -59,7 +59,7 @@ def test_a_spec_survives_its_task_file():
 
 def test_the_stored_reference_runs_still_have_the_ids_that_their_specs_give():
     """Fails when a changed default or a renamed field would orphan users' finished work."""
-    lines = (ROOT / "results/small-scaling/scaling/records.jsonl").read_text().splitlines()
+    lines = (ROOT / "results/reference/scaling/records.jsonl").read_text().splitlines()
     entries = list(map(json.loads, lines))
     specs = {(e["labels"]["role"], e["labels"]["language"]): e["record"]["spec"] for e in entries}
     doubled = {specs["entropy model", "en-x2"]["corpus"]["id"]: specs["corpus", "en"] | {"doubled": True}}

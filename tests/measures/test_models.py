@@ -156,6 +156,15 @@ def test_pairs_are_read_in_each_published_format(content, tmp_path):
     assert read_pairs(tmp_path / "pairs") == [("a, b", "c"), ("a, b", "d")]
 
 
+def test_a_limit_samples_both_halves_of_a_sorted_clams_file(tmp_path):
+    lines = [f"True\t{subject} {n}\nFalse\tbad\n" for subject in ("plural", "singular") for n in range(1000)]
+    (tmp_path / "pairs").write_text("".join(lines))
+    pairs = read_pairs(tmp_path / "pairs", limit=400)
+    assert len(set(pairs)) == 400 and pairs == read_pairs(tmp_path / "pairs", limit=400)
+    assert 170 < sum(good.startswith("plural") for good, _ in pairs) < 230
+    assert len(read_pairs(tmp_path / "pairs", limit=5000)) == 2000
+
+
 @pytest.mark.parametrize(
     ("read", "content", "message"),
     [

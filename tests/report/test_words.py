@@ -11,8 +11,10 @@ from samples import TRICKY, compile_latex
 from bytelab.report.latex import latex_table
 from bytelab.report.page import Section, render
 from bytelab.report.terms import explain
-from bytelab.stats.claims import Estimate
+from bytelab.stats.claims import Estimate, within
 from bytelab.stats.rounding import bounds, with_interval
+from bytelab.studies.findings import Findings
+from bytelab.studies.scaling.answer import answer
 from bytelab.studies.wording import loss_sentence
 
 
@@ -90,3 +92,10 @@ def test_users_text_stays_text_in_latex(tmp_path):
     texts = [*TRICKY, r"\typeout{RAN}", "^^5ctypeout{RAN}", "[1] * & 50% #_$~", "Привет é ß þ --", "\\\\", "}"]
     table = pd.DataFrame({r"a_\typeout{RAN}": texts * 150, "x": 1.0, "x_low": 0.5, "x_high": 1.5})
     assert "RAN" not in compile_latex(latex_table(table), tmp_path).split()
+
+
+@pytest.mark.parametrize(("rate", "words"), [(1, "one byte in each patch"), (4, "groups bytes")])
+def test_a_latent_models_win_is_credited_to_grouping_only_if_it_groups(rate, words):
+    findings = Findings("", "", claims=[within("The best latent model wins", "", Estimate(-2, -3, -1), high=0)])
+    findings.tables["plain_bytes"] = pd.DataFrame({"compression": [2, rate]})
+    assert words in answer(findings)[0]

@@ -6,7 +6,7 @@ import pytest
 from samples import SHARED, bytelab, needs_shared
 
 from bytelab.stats.isoflop import vertex
-from bytelab.stats.scaling import fit_scaling, grouped
+from bytelab.stats.scaling import fit_scaling, grouped, least_of
 from bytelab.studies.scaling.runs_file import read_runs
 
 TRUTH = {"alpha": 0.47, "beta": 0.5, "gamma": -0.2, "delta": 0.035, "F": 0.03}
@@ -30,6 +30,19 @@ def test_a_known_law_is_recovered_exactly_without_noise():
     assert {name: law[name].estimate for name in TRUTH} == pytest.approx(TRUTH, abs=1e-4)
     assert [law[name].estimate for name in ("B0", "T0", "E")] == pytest.approx([17, 18, 0.7], rel=1e-3)
     assert max(law.held_out[f"{name}_error"] for name in ("log_bytes", "log_parameters", "bpb")) < 1e-4
+
+
+def test_the_best_of_four_equal_rates_is_not_taken_for_a_gain():
+    rng = np.random.default_rng(0)
+
+    def interval(truth):
+        estimates = np.array(truth) + rng.normal(size=len(truth))
+        return vars(least_of(np.vstack([estimates, estimates + rng.normal(size=(400, len(truth)))])))
+
+    alike, one_ahead = (pd.DataFrame(interval(truth) for _ in range(2000)) for truth in ([0] * 4, [-5, 0, 0, 0]))
+    assert alike.estimate.mean() < -0.8  # the choice does flatter the estimate
+    assert (alike.high < 0).mean() < 0.04
+    assert ((one_ahead.low < -5) & (one_ahead.high > -5)).mean() > 0.95 and (one_ahead.high < 0).mean() > 0.95
 
 
 def test_the_intervals_cover_nine_times_in_ten_without_being_vacuous():

@@ -4,15 +4,18 @@ import math
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from bytelab.config.identity import describe
 from bytelab.config.loading import from_mapping
 from bytelab.model.counts import trunk_parameters
 from bytelab.pipeline.project import Project
+from bytelab.stats.scaling import Fits
 from bytelab.studies.catalog import study_named
 from bytelab.studies.findings import Result
 from bytelab.studies.labels import Labels, Role
+from bytelab.studies.scaling.claims import Design, parity_claims
 
 PASSAGES, PASSAGE_BYTES = 24, 4000
 SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_MEASURED = "supported", "contradicted", "inconclusive", "not measured"
@@ -316,7 +319,7 @@ def test_scaling_contradicts_just_what_is_planted_otherwise(truth, contradicted)
         ({"seeds": [0]}, [""], "repeated with another seed"),
         ({"budgets": (1e19, 2e19, 6e19)}, ["(β", "(α", "(δ", "agree"], "span tenfold"),
         ({"budgets": (1e19, 1e21)}, ["(β", "(α", "agree"], "3 budgets"),
-        ({"plain": -0.1}, ["inner minimum", "below BPE", "(δ", "T* grows"], "does not beat a plain byte model"),
+        ({"plain": -0.1}, ["inner minimum", "below BPE", "(δ", "T* grows"], "is not shown to beat a plain byte model"),
         ({"plain": None}, ["inner minimum", "below BPE", "(δ", "T* grows"], "no plain byte model"),
         ({"best": 20}, ["below BPE"], "outside the runs"),
         ({"best": 20}, ["(δ"], "no clear minimum"),
@@ -326,6 +329,17 @@ def test_scaling_says_which_condition_a_design_misses(design, undecided, reason)
     claims = [claim for claim in scaling_claims(**design) if any(words in claim.claim for words in undecided)]
     assert len(claims) >= len(undecided)
     assert {(claim.verdict, reason in claim.reason) for claim in claims} == {(INCONCLUSIVE, True)}
+
+
+def test_optima_that_fall_on_a_line_give_a_slope_no_surer_than_they_are():
+    parity = np.exp([0, 0, 1, 1])
+    languages = pd.DataFrame({"language": list("abcd"), "parity": parity, "bracketed": True})
+    for column in ("compression", "bytes_per_parameter"):
+        best = 3 * parity**0.5
+        languages[[column, f"{column}_low", f"{column}_high"]] = np.outer(best, np.exp([0, -0.6, 0.6]))
+    design = Design(Fits(pd.DataFrame(), pd.DataFrame(), [], [], []), "a", pd.DataFrame(), [])
+    for claim in parity_claims(design, languages):  # a difference between two means of two is as sure as one point
+        assert (claim.estimate, claim.low, claim.high) == pytest.approx((0.5, -0.1, 1.1))
 
 
 # Inference

@@ -1,5 +1,6 @@
 """Reads minimal pairs and multiple-choice questions, in the formats that their makers publish."""
 
+import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -56,11 +57,13 @@ def _clams(path: Path, encoding: str | None) -> Iterator[Pair]:
         raise UserError(f"{path}: the last good sentence has no bad one after it. Is the file whole?")
 
 
-def _pairs(path: Path, encoding: str | None) -> Iterator[Pair]:
+def _pairs(path: Path, encoding: str | None, limit: int | None) -> Iterator[Pair]:
     head = "".join(islice(text_lines(path, encoding), MAX_TITLE_LINES)).lstrip().lower()
     names = _RUBLIMP if _RUBLIMP[0] in head and _BLIMP[0] not in head else _BLIMP
     if head.partition("\t")[0].strip() in _CLAMS:
-        yield from _clams(path, encoding)
+        pairs = list(_clams(path, encoding))
+        # Its files put all plural subjects first, so their first pairs would reward a mere liking for longer verbs.
+        yield from random.Random(0).sample(pairs, limit) if limit and limit < len(pairs) else pairs
         return
     rows: Iterator[tuple[str, Any]] = json_objects(path, encoding, Counter())
     if not head.startswith(("{", "[")):
@@ -88,7 +91,7 @@ def _some(items: Iterator[Any], path: Path, limit: int | None) -> list[Any]:
 
 
 def read_pairs(path: Path, limit: int | None = None, encoding: str | None = None) -> list[Pair]:
-    return _some(_pairs(path, encoding), path, limit)
+    return _some(_pairs(path, encoding, limit), path, limit)
 
 
 def read_questions(path: Path, limit: int | None = None, encoding: str | None = None) -> list[Question]:

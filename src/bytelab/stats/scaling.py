@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bytelab.stats import laws
-from bytelab.stats.claims import Estimate
+from bytelab.stats.claims import ALPHA, Estimate
 from bytelab.stats.isoflop import paraboloid_minimum, quadratic_terms, vertex
 
 GROUP_TOLERANCE = 0.03
@@ -53,8 +53,8 @@ class Fits:
     laws: list[Law]
     optima: list[Optimum]
     missing: list[str]
-    # By family and language, then by budget: draws of the least loss of any rate whose curve is used.
-    least_losses: dict[tuple[str, str], dict[float, np.ndarray]] = field(default_factory=dict)
+    # By family, language and budget: draws of L*, with a column for each rate whose curve is used.
+    best_losses: dict[tuple[str, str, float], pd.DataFrame] = field(default_factory=dict)
 
 
 def grouped(values: pd.Series) -> pd.Series:
@@ -189,6 +189,17 @@ def _held_out(curves: pd.DataFrame, values: np.ndarray, rng: np.random.Generator
     return {"flops": last.flops.iloc[0], **{name: float(np.sqrt(np.mean(e**2))) for name, e in errors.items()}}
 
 
+def least_of(draws: np.ndarray) -> Estimate:
+    """The least of several quantities, from their draws [1 + draws, quantities].
+
+    The least of noisy values is too low, and the least of each replicate is lower still. So each quantity gets its own
+    interval, and the upper ends take Bonferroni's correction for the choice among them.
+    """
+    low = min(Estimate.of_draws(column).low for column in draws.T)
+    high = np.quantile(draws[1:], 1 - ALPHA / 2 / draws.shape[1], axis=0, method="higher").min()
+    return Estimate(float(draws[0].min()), low, float(high))
+
+
 def _optimum(key: tuple[str, str, float], runs: pd.DataFrame, draws: int, rng: np.random.Generator) -> Optimum:
     has_sizes = bool(runs.parameters.notna().all())
     x = np.log(runs.compression.to_numpy())
@@ -213,7 +224,7 @@ def fit_scaling(runs: pd.DataFrame, draws: int = 400, reach: float = REACH, seed
     """`runs` has family, language, flops, compression, bytes, parameters (which may be NaN) and bpb."""
     rng = np.random.default_rng(seed)
     all_runs, all_curves, found_laws, optima, missing = [], [], [], [], []
-    least_losses = {}
+    best_losses = {}
     ordered = runs.sort_values(["flops", "compression", "bytes", "bpb"])  # so that the order of rows changes no draw
     for (family, language), group in ordered.groupby(["family", "language"]):
         group = group.assign(flops=grouped(group.flops), compression=grouped(group.compression))
@@ -230,9 +241,9 @@ def fit_scaling(runs: pd.DataFrame, draws: int = 400, reach: float = REACH, seed
         ):
             missing += [f"{family}, {language}: {count} of {len(curves)} curves: {what}."] if count else []
         kept, values = curves[curves.used], values[:, curves.used.to_numpy()]
-        least_losses[family, language] = {
-            flops: values[:, (kept.flops == flops).to_numpy(), 2].min(1) for flops in kept.flops.unique()
-        }
+        for flops in kept.flops.unique():
+            is_at = (kept.flops == flops).to_numpy()
+            best_losses[family, language, flops] = pd.DataFrame(values[:, is_at, 2], columns=kept.compression[is_at])
         if group.flops.nunique() < 2:
             missing.append(f"{family}, {language}: the laws need runs at 2 budgets or more; there is 1.")
             continue
@@ -240,6 +251,4 @@ def fit_scaling(runs: pd.DataFrame, draws: int = 400, reach: float = REACH, seed
         ranges = [(float(group[name].min()), float(group[name].max())) for name in ("flops", "compression")]
         found_laws.append(Law(family, language, constants, ranges[0], ranges[1], lacking, _held_out(kept, values, rng)))
         missing += [f"{family}, {language}: {line}" for line in lacking]
-    return Fits(
-        pd.concat(all_runs), pd.concat(all_curves, ignore_index=True), found_laws, optima, missing, least_losses
-    )
+    return Fits(pd.concat(all_runs), pd.concat(all_curves, ignore_index=True), found_laws, optima, missing, best_losses)

@@ -6,8 +6,7 @@ import pandas as pd
 
 from bytelab.config.records import EntropyRecord, ParityRecord
 from bytelab.config.schema import Config
-from bytelab.stats.claims import Estimate
-from bytelab.stats.scaling import CONSTANTS, Fits, fit_scaling
+from bytelab.stats.scaling import CONSTANTS, Fits, fit_scaling, least_of
 from bytelab.studies.findings import Findings, Result, built, runs_table, span
 from bytelab.studies.held_out import HeldOut
 from bytelab.studies.labels import Role
@@ -47,16 +46,12 @@ def _languages(results: list[Result], optima: pd.DataFrame, budget: float, home:
 
 
 def _against_plain(fits: Fits, plain: Fits | None, home: str) -> pd.DataFrame:
-    """At each budget, the best loss of a latent model less that of a plain byte model.
-
-    Each replicate picks its own best rate, so that the interval allows for the choice.
-    """
+    """At each budget, the loss of the latent model at its best rate, less that of a plain byte model."""
     rows = []
-    for flops, theirs in plain.least_losses.get(("byte", home), {}).items() if plain else ():
-        if (ours := fits.least_losses.get(("latent", home), {}).get(flops)) is not None:
-            rows.append(
-                {"flops": flops, "latent": ours[0], "plain": theirs[0], **vars(Estimate.of_draws(ours - theirs))}
-            )
+    for (_, _, flops), theirs in plain.best_losses.items() if plain else ():
+        if (ours := fits.best_losses.get(("latent", home, flops))) is not None:
+            row = {"flops": flops, "compression": ours.iloc[0].idxmin(), "latent": ours.iloc[0].min()}
+            rows.append(row | {"plain": theirs.iloc[0, 0], **vars(least_of(ours.to_numpy() - theirs.to_numpy()))})
     return pd.DataFrame(rows)
 
 
@@ -140,8 +135,9 @@ def analyse(results: list[Result], config: Config) -> Findings:
     }
     findings.shown = {
         "laws": "The laws' constants with 95% intervals. alpha_bytes and beta_bytes come from B* alone.",
-        "optima": "The paraboloid's minimum at each budget. One that is not bracketed is an extrapolation.",
-        "plain_bytes": "The best latent model against the best plain byte model at each budget, in bits per byte. "
+        "optima": "The paraboloid's minimum at each budget. Its intervals assume that the surface has that shape. "
+        "One that is not bracketed is an extrapolation.",
+        "plain_bytes": "The latent model at its best rate against the best plain byte model, in bits per byte. "
         "One that does no better gets nothing from its global model, and its best rate means little.",
         "held_out": "Root-mean-square errors at the largest budget, of laws fitted without it.",
         "accounts": "Rates reached, and where the FLOPs went. Padding is outside the budget; overflow is the share of "

@@ -1,11 +1,25 @@
 """The scaling study's findings in words."""
 
+import pandas as pd
+
 from bytelab.studies.findings import Findings
 from bytelab.studies.wording import by_verdict, claim_starting, tally
 
 
 def answer(findings: Findings) -> list[str]:
-    claims = findings.claims
+    claims, against_plain = findings.claims, findings.tables.get("plain_bytes", pd.DataFrame())
+    is_compressing = against_plain.empty or against_plain.compression.iloc[-1] > 1
+    gain = "a model that groups bytes into patches" if is_compressing else "a patch model with one byte in each patch"
+    constant = by_verdict(
+        claim_starting(claims, "Bytes per parameter are constant"),
+        "The best amount of text for each parameter is constant if it is counted in bytes: β is {}.",
+        "The best number of bytes for each parameter changes with the compression rate: β is {}, and not 0.5.",
+    )
+    steadier = by_verdict(
+        claim_starting(claims, "Bytes per parameter are steadier"),
+        "The best amount of text for each parameter is steadier when counted in bytes than in tokens: β is {}.",
+        "The best amount of text for each parameter is steadier when counted in tokens than in bytes: β is {}.",
+    )
     return [
         *by_verdict(
             claim_starting(claims, "That minimum lies below"),
@@ -14,20 +28,21 @@ def answer(findings: Findings) -> list[str]:
         ),
         *by_verdict(
             claim_starting(claims, "The best latent model"),
-            "At equal compute, a model that groups bytes into patches beats a plain byte model; the difference is {}.",
+            f"At equal compute, {gain} beats a plain byte model; the difference is {{}}.",
             "At equal compute, a model that groups bytes into patches loses to a plain byte model, by {}.",
             "bits per byte",
             inconclusive="Whether grouping bytes into patches beats plain bytes is left open: the difference is {}.",
         ),
-        *by_verdict(
-            claim_starting(claims, "Bytes per parameter are constant"),
-            "The best amount of text for each parameter is constant if it is counted in bytes: β is {}.",
-            "The best number of bytes for each parameter changes with the compression rate: β is {}, and not 0.5.",
-        ),
+        *(constant or steadier),
         *by_verdict(
             claim_starting(claims, "Bytes and parameters grow"),
             "More compute is best spent about equally on text and on size: α is {}.",
             "More compute is not best spent equally on text and on size: α is {}, and not 0.5.",
+        ),
+        *by_verdict(
+            claim_starting(claims, "T* grows"),
+            "A language that takes more bytes is best read in longer pieces: the slope in logarithms is {}.",
+            "A language that takes more bytes is best read in shorter pieces: the slope in logarithms is {}.",
         ),
         *tally(claims),
     ]

@@ -62,7 +62,7 @@ class Design:
         if self.against_plain.empty:
             return "no plain byte model shows that the latent model gains from its patches"
         if not self.against_plain.high.iloc[-1] < 0:
-            return "the latent model does not beat a plain byte model, so its best rate means little"
+            return "the latent model is not shown to beat a plain byte model, so its best rate means little"
         return ""
 
     def of_exponent(self, family: str = "latent") -> list[str]:
@@ -85,7 +85,8 @@ def _below_bpe(design: Design, bpe_rate: float) -> Claim:
     best = optima[-1].compression
     found = within(claim, paper, Estimate(best.estimate / bpe_rate, best.low / bpe_rate, best.high / bpe_rate), high=1)
     trend = _by_budget({each.flops: each.compression.estimate / bpe_rate for each in optima if each.bracketed})
-    return replace(found, trend=trend).unless(optima[-1].missing, *design.of_best_rate())
+    too_flat = "the surface is too flat to bound its minimum" if math.isnan(best.low + best.high) else ""
+    return replace(found, trend=trend).unless(optima[-1].missing or too_flat, *design.of_best_rate())
 
 
 def _beats_plain(design: Design) -> Claim:
@@ -136,6 +137,18 @@ def law_claims(design: Design, bpe_rate: float = math.nan) -> list[Claim]:
     ]
 
 
+def _slope_on_parity(languages: pd.DataFrame, column: str) -> Estimate:
+    """A few points may fall on a line by luck, so its interval is no narrower than their own intervals imply."""
+    x = np.log(languages.parity.astype(float))
+    found = slope(x, np.log(languages[column]))[0]
+    if math.isnan(found.estimate):
+        return found
+    half_widths = np.log(languages[f"{column}_high"] / languages[f"{column}_low"]) / 2
+    weights = (x - x.mean()) / ((x - x.mean()) ** 2).sum()
+    half_width = max(found.high - found.estimate, float(np.linalg.norm(weights * half_widths)))
+    return Estimate(found.estimate, found.estimate - half_width, found.estimate + half_width)
+
+
 def parity_claims(design: Design, languages: pd.DataFrame | None) -> list[Claim]:
     """Slopes in logarithms, over the languages whose minimum is among their runs and has an interval."""
     claims = []
@@ -145,7 +158,7 @@ def parity_claims(design: Design, languages: pd.DataFrame | None) -> list[Claim]
             claims.append(not_measured(claim, paper, "no other language was trained"))
             continue
         known = languages[languages.bracketed].dropna(subset=["parity", f"{column}_low", f"{column}_high"])
-        found = slope(np.log(known.parity.astype(float)), np.log(known[column]))[0]
+        found = _slope_on_parity(known, column)
         too_few = f"it needs a bounded optimum in {MIN_LANGUAGES} languages, and has {len(known)}"
         claims.append(
             within(claim, paper, found, low=0).unless(

@@ -71,7 +71,7 @@ def _heat_map(runs: pd.DataFrame) -> Figure:
         panel.scatter(x, y, s=10, c="white", edgecolors=INK, linewidths=0.5)
         panel.plot(x[rows.bpb.idxmin()], y[rows.bpb.idxmin()], "*", color=colour(1), markersize=12)
         panel.grid(False)
-        log_axis(panel, "x", x.round(2))
+        log_axis(panel, "x", x.round(1))
         log_axis(panel, "y")
         figure.colorbar(mesh, ax=panel, orientation="horizontal", label="bits per byte")
     figure.set_figheight(1.3 * figure.get_figheight())
