@@ -1,4 +1,5 @@
 import json
+import tarfile
 from dataclasses import dataclass, replace
 
 from samples import ROOT, bpe_tokens, small_run
@@ -57,13 +58,15 @@ def test_a_spec_survives_its_task_file():
     assert "a.txt" not in json.dumps(identity.describe(CORPUS))
 
 
-def test_the_stored_reference_runs_still_have_the_ids_that_their_specs_give():
+def test_the_records_of_format_1_still_have_the_ids_that_their_specs_give():
     """Fails when a changed default or a renamed field would orphan users' finished work."""
-    lines = (ROOT / "results/reference/scaling/records.jsonl").read_text().splitlines()
-    entries = list(map(json.loads, lines))
+    with tarfile.open(ROOT / "tests/stored/format-1-results.tar.xz") as archive:
+        entries = list(map(json.loads, archive.extractfile("scaling/records.jsonl")))
     specs = {(e["labels"]["role"], e["labels"]["language"]): e["record"]["spec"] for e in entries}
     doubled = {specs["entropy model", "en-x2"]["corpus"]["id"]: specs["corpus", "en"] | {"doubled": True}}
     records = doubled | {entry["id"]: entry["record"]["spec"] for entry in entries}
+    # Origins came after the release. This is the id that they were first stored under, for its English corpus.
+    records["a8fc2f29c0a87724"] = {"type": "OriginSpec", "corpus": {"id": "f2abd38f7354c034"}}
     # The runs on the grid need segmentations, whose records are not kept.
     needed = [i for i, spec in records.items() if not spec.get("segmentation")]
     restored = identity.restore({i: records[i] for i in needed}).values()
