@@ -59,7 +59,7 @@ def test_only_the_simulations_larger_models_lack_anything_and_that_is_measures()
     studies = load_config(layout.config).study_names
     assert {path.parent.name for path in REFERENCE.glob("*/summary.json")} == set(studies)
     missing = [(study, each) for study in studies for each in read_results(layout, study) if each.record is None]
-    assert {(study, each.kind, "@level-" in each.path) for study, each in missing} <= {("simulation", "measure", True)}
+    assert {(study, each.kind, "@level-2" in each.path) for study, each in missing} <= {("simulation", "measure", True)}
 
 
 @pytest.mark.parametrize("folder", [REFERENCE, GPU_RUNG], ids=lambda folder: folder.name)
