@@ -26,15 +26,15 @@ class Estimate:
         return cls(value, value, value)
 
     @classmethod
-    def of_draws(cls, draws: np.ndarray) -> Self:
+    def of_draws(cls, draws: np.ndarray, alpha: float = ALPHA) -> Self:
         """The estimate, then its bootstrap replicates. A replicate without a value counts against both ends."""
         replicates = draws[1:]
         if not np.isfinite(draws[0]):
             return cls()
         if not np.isfinite(replicates).any():
             return cls(float(draws[0]))
-        low = np.quantile(np.where(np.isnan(replicates), -np.inf, replicates), ALPHA / 2, method="lower")
-        high = np.quantile(np.where(np.isnan(replicates), np.inf, replicates), 1 - ALPHA / 2, method="higher")
+        low = np.quantile(np.where(np.isnan(replicates), -np.inf, replicates), alpha / 2, method="lower")
+        high = np.quantile(np.where(np.isnan(replicates), np.inf, replicates), 1 - alpha / 2, method="higher")
         return cls(float(draws[0]), *(float(end) if np.isfinite(end) else math.nan for end in (low, high)))
 
     def columns(self, name: str) -> dict[str, float]:

@@ -196,8 +196,8 @@ def least_of(draws: np.ndarray) -> Estimate:
     interval, and the upper ends take Bonferroni's correction for the choice among them.
     """
     low = min(Estimate.of_draws(column).low for column in draws.T)
-    high = np.quantile(draws[1:], 1 - ALPHA / 2 / draws.shape[1], axis=0, method="higher").min()
-    return Estimate(float(draws[0].min()), low, float(high))
+    high = min(Estimate.of_draws(column, ALPHA / draws.shape[1]).high for column in draws.T)
+    return Estimate(float(draws[0].min()), low, high)
 
 
 def _optimum(key: tuple[str, str, float], runs: pd.DataFrame, draws: int, rng: np.random.Generator) -> Optimum:
