@@ -54,12 +54,11 @@ def test_the_records_are_runs_of_the_reference_preset(here):
         assert {each.id for each in read_results(layout, study) if each.kind == "run"} <= planned
 
 
-def test_only_the_simulations_larger_models_lack_anything_and_that_is_measures():
+def test_no_study_lacks_a_record():
     layout = Layout(REFERENCE)
     studies = load_config(layout.config).study_names
     assert {path.parent.name for path in REFERENCE.glob("*/summary.json")} == set(studies)
-    missing = [(study, each) for study in studies for each in read_results(layout, study) if each.record is None]
-    assert {(study, each.kind, "@level-2" in each.path) for study, each in missing} <= {("simulation", "measure", True)}
+    assert [each.path for study in studies for each in read_results(layout, study) if each.record is None] == []
 
 
 @pytest.mark.parametrize("folder", [REFERENCE, GPU_RUNG], ids=lambda folder: folder.name)
