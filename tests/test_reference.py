@@ -41,6 +41,7 @@ def test_every_table_and_figure_follows_from_the_records(tmp_path):
             pd.testing.assert_frame_equal(rebuilt[rows], committed[rows], rtol=tolerance, obj=name)
     rebuilt, committed = ({p.relative_to(root) for p in root.glob("*/figures/*.pdf")} for root in (copy, REFERENCE))
     assert rebuilt == committed
+    assert "some baselines are at chance" in (copy / "simulation/figures/evaluation.svg").read_text()  # not at 790k
 
 
 def test_the_records_are_runs_of_the_reference_preset(here):

@@ -33,7 +33,8 @@ def draw_effects(table: pd.DataFrame) -> Figure:
             panel, rows.set_index("shown").reindex(every.index), every.index, [colour(arms.index(a) + 1) for a in every]
         )
         is_loss = measure == "bpb" or rows.text_low.notna().any() or str(measure).startswith("robustness.")
-        mark = "\n(the baseline is at chance)" if rows.at_chance.any() else ""
+        which = "the baseline is" if rows.at_chance.all() else "some baselines are"
+        mark = f"\n({which} at chance)" if rows.at_chance.any() else ""
         mark += "\n(too few seeds for intervals)" if rows.low.isna().all() and not rows.same_run.all() else ""
         panel.set(title=("test text" if measure == "bpb" else str(measure)) + mark)
         panel.set_xlabel("change from the baseline" + ("\n(bits per byte)" if is_loss else ""))
