@@ -1,5 +1,6 @@
 # The design of the published results. It writes results/reproduced.
 # Arms, seeds and hypotheses are fixed here, and the papers' claims in each study's claims.py, before any run.
+# It has no minimal pairs, on which models this small are near chance.
 extends: cpu
 name: reproduced
 
@@ -30,23 +31,6 @@ studies:
       bpe-8k: {tokenizer: {builder: bpe, size: 8192}}
     expect: {bpe-512: worse, bpe-8k: better}
     sentence: &sentence The unhappiest tokenizers overlooked nineteen perfectly ordinary words.  # ours, so no record holds corpus text
-
-  # The question of examples/learned_boundaries.yaml, at the simulation's first size.
-  compare-boundaries:
-    corpus: novels-en
-    seeds: [0, 1, 2, 3, 4]
-    scale: 2
-    steps: 5715
-    context_bytes: 128
-    batch_rows: 8
-    learning_rate: 6e-3  # from benchmarks/baseline.py
-    arms:
-      stride: {patches: {stride: 6}}
-      whitespace: {patches: whitespace}
-      entropy: {patches: {entropy: 6}}
-      hnet: {family: {"bytelab:examples/hnet.py": {bytes_per_chunk: 6, ratio_weight: 0.3}}}
-    expect: {hnet: better}
-    sentence: *sentence
 
   simulation:
     corpus: novels-en
@@ -100,10 +84,10 @@ studies:
       - {scale: 4, steps: 11595, batch_rows: 32, seeds: [0, 1, 2], arms: [bytes]}
     other_corpora: []
     sentence: *sentence
-    evaluate: {breakdown: true}  # and no minimal pairs, on which byte models this small are at chance
 
   scaling:
-    subwords: {bpe-masked-90: null, bpe-masked-75: null}
+    # BPE alone. Whether subword models share the latent ones' β takes an interval that this design cannot give.
+    subwords: {characters: null, bpe-masked-90: null, bpe-masked-75: null, superbpe: null}
     languages: null
 
   inference:
@@ -121,15 +105,9 @@ studies:
     lexical_decision:
       en: {file: data/lexical-decision.csv, optional: true}  # it has no public source; docs/inference.md has its columns
     models: {scale: 1.5, steps: 600, learning_rate: 1e-2}
-    evaluate:
-      pairs:
-        blimp: &blimp
-          language: en
-          limit: 100  # pairs from each of its 67 files, since there are over a hundred models
-          git: {url: https://github.com/alexwarstadt/blimp, commit: 3e56b06fcabca9b30822fc66435fca6b1aa40bb1, files: [data/*.jsonl]}
 
   optimal:
     corpus: novels-en
     sample_bytes: 24_000_000
     models: {scale: 1.5, steps: 600, learning_rate: null, ladder: [{steps: 2400}]}  # two budgets, and each arm tuned at each
-    evaluate: {pairs: {blimp: *blimp}, corpora: [news-en]}
+    evaluate: {corpora: [news-en]}

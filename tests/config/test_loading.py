@@ -152,8 +152,7 @@ def test_the_plan_warns_of_the_runs_that_would_repeat_their_text(here):
 
 @pytest.mark.parametrize("preset", sorted(presets()))
 def test_planning_imports_neither_torch_nor_numba(preset, here):
-    studies = [name for name in load_config(preset).study_names if name != "compare-boundaries"]  # it loads a plug-in
-    (here / "mine.yaml").write_text(f"extends: {preset}\nstudies: {studies}")
+    (here / "mine.yaml").write_text(f"extends: {preset}")
     script = (
         "import sys; from bytelab.config.loading import load_config; from bytelab.pipeline.project import Project;"
         "Project(load_config('mine.yaml')).plan(); print(sorted({'torch', 'numba', 'pandas'} & set(sys.modules)))"

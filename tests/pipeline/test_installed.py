@@ -28,7 +28,8 @@ def test_the_wheel_runs_the_examples_and_a_changed_figure_trains_nothing(tmp_pat
     packages = Path(run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     assert run(python, "-c", "import bytelab; print(bytelab.SNAKEFILE)").startswith(str(packages))
-    assert "compare-boundaries" in run(tmp_path / "env/bin/bytelab", "plan", "reference")  # it needs hnet.py
+    (tmp_path / "hnet.yaml").write_text('studies: {compare: {arms: {hnet: {family: "bytelab:examples/hnet.py"}}}}')
+    assert "compare" in run(tmp_path / "env/bin/bytelab", "plan", tmp_path / "hnet.yaml")
 
     folder = lay_out_small(shutil.copytree(ROOT / "examples", tmp_path / "lab"))
     example = (folder / "ablation.yaml").read_text().replace("extends: quick", "extends: small.yaml")

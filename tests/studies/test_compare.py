@@ -386,16 +386,16 @@ def test_intervals_cover_on_simulated_runs():
 
 def test_a_further_comparison_is_inherited_and_checked_like_the_first():
     def extended(**settings):
-        return from_mapping({"name": "mine", "extends": "reference", "studies": {"compare-boundaries": settings}})
+        return from_mapping({"name": "mine", "extends": "reference", "studies": {"compare-vocabularies": settings}})
 
-    assert extended(steps=100).settings_of("compare-boundaries").expect == {"hnet": "better"}
-    own = extended(arms={"bytes": {}}).settings_of("compare-boundaries")
-    assert (list(own.arms), own.expect, own.steps) == (["bytes"], {}, 5715)
-    with pytest.raises(UserError, match=r"studies\.compare-boundaries\.step\b.*steps"):
+    assert extended(seeds=[7]).settings_of("compare-vocabularies").expect["bpe-8k"] == "better"
+    own = extended(arms={"bytes": {}}).settings_of("compare-vocabularies")
+    assert (list(own.arms), own.expect, own.corpus) == (["bytes"], {}, "novels-en")
+    with pytest.raises(UserError, match=r"studies\.compare-vocabularies\.step\b.*steps"):
         extended(step=100)
-    with pytest.raises(UserError, match=r"studies\.compare-boundaries\.baseline"):
+    with pytest.raises(UserError, match=r"studies\.compare-vocabularies\.baseline"):
         Project(extended(baseline="nobody")).plan()
-    with pytest.raises(UserError, match="both be called compare-boundaries"):
+    with pytest.raises(UserError, match="both be called compare-vocabularies"):
         from_mapping(
-            {"name": "mine", "extends": "reference", "studies": ["compare-boundaries", "compare-boundaries.py"]}
+            {"name": "mine", "extends": "reference", "studies": ["compare-vocabularies", "compare-vocabularies.py"]}
         )

@@ -2,12 +2,11 @@
 
 import json
 import math
-import re
 from collections import Counter
 
 import pytest
 import torch
-from samples import ROOT, built, bytelab, documents, latent_at, lay_out_tiny
+from samples import built, bytelab, documents, latent_at, lay_out_tiny
 
 from bytelab import build_vocabulary, save_vocabulary
 from bytelab.config.identity import closure, describe, dump, restore
@@ -171,7 +170,7 @@ def test_the_reference_needs_only_public_repositories_and_takes_the_lexical_deci
     before = specs()
     downloads = [spec for spec in before if spec.kind == "download"]
     assert {spec.source for spec in downloads} == {"git"}
-    assert set(re.findall(r'"path": "(.*?)"', json.dumps(dump(before)))) == {str(ROOT / "examples/hnet.py")}
+    assert '"path"' not in json.dumps(dump(before))
     (here / "data").mkdir()
     (here / "data/lexical-decision.csv").write_text("spelling,lexicality,rt,accuracy\n")
     assert {spec.kind for spec in set(specs()) - set(before)} == {"score"}
