@@ -49,8 +49,8 @@ def line(progress: Overview) -> str:
     return " | ".join([f"{datetime.now():%H:%M:%S} {studies}", *active, _ending(progress)])
 
 
-def follow(project: Project, has_ended: Callable[[float], bool]) -> None:
-    watcher, console = Watcher(project), Console(stderr=True)
+def follow(project: Project, words: list[str], has_ended: Callable[[float], bool]) -> None:
+    watcher, console = Watcher(project, words), Console(stderr=True)
     note(f"Building {project.layout.root}. Snakemake's log is {project.layout.snakemake_log}.")
     if not console.is_interactive:
         pause = float(FIRST_PAUSE_SECONDS)

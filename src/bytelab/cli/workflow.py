@@ -33,7 +33,7 @@ def run(
     source = words.pop(0) if words and not words[0].startswith("-") else DEFAULT_PRESET
     project, started = Project(load_config(source)), time.time()
     layout = project.layout
-    if code := launch(project, words, partial(follow, project)):
+    if code := launch(project, words, partial(follow, project, words)):
         if code > 128:
             note("Stopped. Run the same command again to go on.")
         elif layout.snakemake_log.exists() and layout.snakemake_log.stat().st_mtime >= started:

@@ -1,6 +1,7 @@
 """How far a config is while it runs, and when it should end. The store says, so it holds on a cluster too."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,18 +41,24 @@ class Overview:
 
 
 class Watcher:
-    def __init__(self, project: Project) -> None:
-        self.project, self.started = project, time.time()
+    def __init__(self, project: Project, words: Sequence[str]) -> None:
+        """`words` are Snakemake's arguments, which may ask for only a part of the config."""
+        self.project, self.started, self._words = project, time.time(), words
         self._done: set[str] = set()
         self._done_before: set[str] | None = None
         self._planned: list[float] = []
-        self._plan, self._durations = project.plan(), Durations(project)
+        self._durations = Durations(project)
+        self._plan_again()
+
+    def _plan_again(self) -> None:
+        self._plan = self.project.plan()
+        self._asked = {spec.id: spec for spec in self._plan.asked_for(self._words) or self._plan.uses}
 
     def _follow_rounds(self) -> None:
         planned = [path.stat().st_mtime for path in [self.project.layout.planned] if path.exists()]
         if self._planned and planned != self._planned:
             with suppress(UserError):  # the user may be editing a file that the config names
-                self._plan = self.project.plan()
+                self._plan_again()
         self._planned = planned
 
     def _is_recent(self, path: Path) -> bool:
@@ -61,8 +68,7 @@ class Watcher:
 
     def progress(self) -> Overview:
         self._follow_rounds()
-        store, names = self.project.store, self._plan.names.first
-        specs = {spec.id: spec for spec in self._plan.uses}
+        store, names, specs = self.project.store, self._plan.names.first, self._asked
         self._done |= {spec.id for spec in specs.values() if spec.id not in self._done and store.has(spec)}
         if self._done_before is None:
             self._done_before = set(self._done)
@@ -77,9 +83,11 @@ class Watcher:
         seconds = {spec_id: self._durations.of(spec) for spec_id, spec in specs.items()}
         studies = []
         for study, plan in self._plan.studies.items():
-            runs = [spec.id in self._done for spec in plan.uses if spec.kind == "run"]
-            share = sum(seconds[s.id] * shares.get(s.id, 0) for s in plan.uses) / sum(seconds[s.id] for s in plan.uses)
-            studies.append(StudyProgress(study, len(runs), sum(runs), share))
+            if any(entry.point and entry.spec.id in specs for _, entry in plan.entries):
+                own = [spec for spec in plan.uses if spec.id in specs]
+                runs = [spec.id in self._done for spec in own if spec.kind == "run"]
+                share = sum(seconds[s.id] * shares.get(s.id, 0) for s in own) / sum(seconds[s.id] for s in own)
+                studies.append(StudyProgress(study, len(runs), sum(runs), share))
         left = sum(seconds[each] * (1 - shares.get(each, 0)) for each in specs)
         done = sum(seconds[each] * share for each, share in shares.items() if each not in self._done_before)
         pace = (time.time() - self.started + TRUST_SECONDS / self._durations.workers) / (done + TRUST_SECONDS)
