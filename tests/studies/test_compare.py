@@ -17,6 +17,7 @@ from bytelab.corpus.text import load_text
 from bytelab.errors import UserError
 from bytelab.pipeline.pricing import cost_plan
 from bytelab.pipeline.project import Project
+from bytelab.plot.tuning import PLOTS
 from bytelab.studies.catalog import study_named
 from bytelab.studies.compare.analysis import measured
 from bytelab.studies.findings import Result
@@ -169,6 +170,10 @@ def test_an_arm_has_its_own_sweep():
     findings = analysed(project)
     assert list(findings.tables["arms"].trained_at_rate) == [0.01, 0.02]
     assert "edge of the sweep" in findings.notes[0]
+    sweep = findings.tables["sweep"]
+    assert (list(sweep.arm), list(sweep.learning_rate)) == (["b", "b"], [1e-6, 0.02])
+    (panel,) = PLOTS["sweep"].draw(sweep).axes
+    assert [list(line.get_xdata()) for line in panel.lines if line.get_marker() == "*"] == [[0.02]]
 
 
 def test_plan_says_first_that_a_large_head_leaves_too_few_steps():

@@ -21,7 +21,7 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
 
 def read_own_table(path: Path) -> pd.DataFrame:
     """A table that `write_table` wrote. An arm may be called "null", and a language "no"."""
-    names = {"arm", "corpus", "language", "variant", "recipe", "training", "measure", "segmentation"}
+    names = {"arm", "block", "corpus", "language", "variant", "recipe", "training", "measure", "segmentation"}
     try:
         return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(names, str))
     except pd.errors.EmptyDataError:

@@ -121,7 +121,7 @@ def _is_ours(content: Json, ours: Json) -> str:
     """The pre-tokenizer of a file that we wrote, unless it has been changed since."""
     if content["normalizer"] or content["added_tokens"] or content["model"].get("ignore_merges"):
         return ""
-    # The first release did not name it, and left out the cap that it applied.
+    # A file of release 86768d8 names none, and leaves out the cap that it was built with.
     names, capped = ([ours["pretokenizer"]], True) if "pretokenizer" in ours else (["gpt2", "phrases"], False)
     steps = _steps(content["pre_tokenizer"])
     return next((name for name in names if _steps(pre_tokenizer_json(name, capped)) == steps), "")

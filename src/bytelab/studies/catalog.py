@@ -81,9 +81,9 @@ class BuiltIn:
         return findings
 
     def plots(self) -> "Mapping[str, Plot]":
-        from bytelab.plot import ladders, measures
+        from bytelab.plot import ladders, measures, tuning
 
-        return ladders.PLOTS | self._module("figures").PLOTS | measures.PLOTS
+        return ladders.PLOTS | self._module("figures").PLOTS | measures.PLOTS | tuning.PLOTS
 
     def sources(self) -> list[Path]:
         return sorted(_FOLDER.glob(f"{self._package}/*.py"))

@@ -14,8 +14,12 @@ def add_tuning(findings: Findings, results: list[Result]) -> None:
         whose = "the learning rates" if len(given) == len(arms) else f"the learning rate of {listed(given.arm)}"
         findings.details.append(f"The config gives {whose}, which these runs did not tune.")
     tried, kept = runs[(runs.role == Role.SWEEP) & ~runs.is_untuned], []
+    if len(tried := tried.assign(learning_rate=tried.get("learning_rate_reached", tried.learning_rate))):
+        blocks = [run.tuned_by.removeprefix(run.arm).strip("@") for run in tried.itertuples()]
+        columns = ["arm", "block", "learning_rate", "seed", "status", "tune_bpb"]
+        findings.tables["sweep"] = tried.assign(block=blocks)[columns]
     for sweep, rows in tried.groupby("tuned_by", sort=False):
-        rates = rows.get("learning_rate_reached", rows.learning_rate)
+        rates = rows.learning_rate
         if rows.tune_bpb.isna().all() or (own := rows.tune_bpb.fillna(np.inf).groupby(rates).mean()).empty:
             continue
         if own.argmin() in (0, len(own) - 1):

@@ -133,7 +133,6 @@ def analyse(results: list[Result], settings: Settings, config: Config) -> Findin
     results = [each for each in results if each.labels.arm != BEFORE]
     has_grid, (results, settings) = bool(settings.grid), _with_block_in_grid(results, settings)
     runs, arms, every = arm_runs(results), _arms(results, settings), measured(results)
-    sweep = _named(runs_table(results).query("role == 'sweep' and not is_untuned"), settings)
     effects = gated(effects_table(every, list(settings.grid), settings.baseline_arm, results, config), runs, settings)
     held_out = HeldOut.of(results, settings.corpus, config.training.eval_bytes)
     equal = (settings.equal or "flops and equal bytes").replace("flops", "FLOPs")
@@ -154,7 +153,6 @@ def analyse(results: list[Result], settings: Settings, config: Config) -> Findin
                 point_name(labels.arm, **labels.grid | {"equal": None}), record["sentence"], record["starts"]
             )
         ),
-        "sweep": sweep[["arm", "learning_rate", "seed", "status", "tune_bpb"]] if len(sweep) else sweep,
     }
     add_measures(findings, every, effects, list(settings.grid), "effects")
     if "seeds_needed" in effects:

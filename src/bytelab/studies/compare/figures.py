@@ -73,17 +73,6 @@ def _payback(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def _sweep(table: pd.DataFrame) -> Figure:
-    figure, (axes,) = panels(1)
-    for index, (arm, rows) in enumerate(table.groupby("arm", sort=False)):
-        means = rows.groupby("learning_rate").tune_bpb.mean()
-        axes.plot(means, color=colour(index), marker=marker(index), linestyle=line_style(index), label=arm)
-    axes.set(xlabel="learning rate", ylabel="loss on tuning text (bits per byte)")
-    log_axis(axes, "x", table.learning_rate)
-    legend(figure, 3)
-    return figure
-
-
 PLOTS = {
     "loss_by_bytes": Plot(_payback, "Loss as each arm trains on, with a line for each seed."),
     "effects": Plot(
@@ -96,9 +85,6 @@ PLOTS = {
     "languages": Plot(_languages, "Compression, premium and loss on each corpus, with 95% intervals."),
     "loss_by_flops": Plot(_curves, "Loss during training, with a line for each seed."),
     "pieces": Plot(draw_pieces, "Where each arm cuts one sentence into tokens or patches, under the first seed."),
-    "sweep": Plot(
-        _sweep, "The learning rates that were tried. Each arm then trains at the rate with its least mean loss."
-    ),
     "paper": column_plot(
         "change in test loss (bits per byte)",
         "Each arm against the baseline, paired by seed, with 95% intervals. Left of zero is better.",

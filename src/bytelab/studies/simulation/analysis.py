@@ -100,21 +100,6 @@ def _variants(effects: pd.DataFrame, main: pd.DataFrame, column: str) -> pd.Data
     return varied.merge(effects[effects.measure == "paid"], on="arm")
 
 
-def _sweep(study: Comparisons) -> pd.DataFrame:
-    """Each rate of each finished sweep, beside the one that the arm then trained at."""
-    runs, keys = study.runs.fillna({"recipe": ""}), ["level", "recipe", "arm"]
-    sweep = runs[(runs.role == Role.SWEEP) & ~runs.is_untuned][
-        [*keys, "order", "learning_rate", "seed", "status", "tune_bpb"]
-    ]
-    trained = runs[
-        (runs.corpus == study.settings.corpus) & runs.role.isin([Role.ARM, Role.OTHER_RECIPE, Role.OWN_RATE])
-    ]
-    trained = trained[(trained.role == Role.OWN_RATE) | ~trained.arm.isin(study.settings.own_rates)]
-    return sweep.dropna(subset="learning_rate").join(
-        trained.groupby(keys).learning_rate.first().rename("chosen_rate"), on=keys
-    )
-
-
 def _counting_notes(counting: pd.DataFrame) -> list[str]:
     return [
         f"On {row.corpus}, the byte model of {rounded(row.parameters)} parameters ({row.bpb:.3f} bits per byte) "
@@ -194,8 +179,6 @@ def analyse(results: list[Result], config: Config) -> Findings:
         findings.tables["scale"] = at_home[at_home.arm.isin([ANCHOR, *settings.main_arms])]
     if every.corpus.nunique() > 1:
         findings.tables["languages"] = every[(every.level == 0) & every.arm.isin([ANCHOR, *settings.main_arms])]
-    if (study.runs.role == Role.SWEEP).any():
-        findings.tables["sweep"] = _sweep(study)
     return findings
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from bytelab.plot.column import column_plot
 from bytelab.plot.pieces import draw_pieces
-from bytelab.plot.style import GREY, INK, Plot, colour, forest, intervals, legend, log_axis, panels, short
+from bytelab.plot.style import GREY, INK, Plot, colour, forest, intervals, legend, log_axis, panels
 from bytelab.studies.findings import rounded
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 from bytelab.studies.simulation.drawing import draw_interventions
@@ -152,24 +152,6 @@ def _recipes(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def _sweep(table: pd.DataFrame) -> Figure:
-    table = table.assign(recipe=table.recipe.fillna("").astype(str))
-    groups = table.groupby(["level", "recipe"])
-    figure, axes = panels(len(groups), sharex=True)
-    for panel, ((level, recipe), rows) in zip(axes, groups, strict=False):
-        for arm, runs in rows.groupby("arm"):
-            shade = _colour(runs.order.iloc[0])
-            means = runs.groupby("learning_rate").tune_bpb.mean()
-            panel.plot(means.index, means, color=shade, label=arm)
-            panel.scatter(runs.learning_rate, runs.tune_bpb, color=shade, s=8)
-            panel.plot(means[means.index == runs.chosen_rate.iloc[0]], "*", color=shade, markersize=11)
-        panel.set(title=f"level {short(level)} {recipe}", xlabel="learning rate")
-    axes[0].set_ylabel("loss on tuning text (bits per byte)")
-    log_axis(axes[0], "x", table.learning_rate)
-    legend(figure)
-    return figure
-
-
 _CURVES = "A line per seed, between the two anchors. Solid is raw, dotted is paid."
 PLOTS = {
     "summary": Plot(
@@ -208,7 +190,6 @@ PLOTS = {
         lambda table: _forests(table[table.measure == "paid"], "corpus"), "Paid effects by corpus, with 95% intervals."
     ),
     "scale": Plot(_scale, "Paid effects against compute, with 95% intervals."),
-    "sweep": Plot(_sweep, "The learning-rate sweep. A star marks the rate chosen: the least mean loss."),
     "paper": column_plot(
         EFFECT,
         "What each supposed benefit of subwords does for a byte model, with 95% intervals over seeds. Left of zero is "
