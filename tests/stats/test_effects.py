@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from bytelab.stats.claims import Estimate, within
+from bytelab.stats.claims import SUPPORTED, Claim, Estimate, in_all, within
 from bytelab.stats.effects import (
     BETTER,
     NO_GAIN,
@@ -123,3 +123,10 @@ def test_a_mean_effect_is_scipys_t_test(seeds):
     values = np.random.default_rng(seeds).normal(0.3, 1, seeds)
     ours, theirs = mean_effect(values), stats.ttest_1samp(values, 0)
     assert (ours.low, ours.high, ours.p) == pytest.approx((*theirs.confidence_interval(), theirs.pvalue))
+
+
+def test_a_reason_that_holds_under_one_condition_names_it():
+    plain = Claim("a", "yes", -1, -2, -0.5, SUPPORTED)
+    short = plain.unless("a run diverged")
+    assert in_all({"here": plain, "there": short}, "the place").reason.endswith("; there, a run diverged")
+    assert in_all({"here": short, "there": short}, "the place").reason.endswith("); a run diverged")

@@ -99,7 +99,9 @@ def in_all(claims: Mapping[str, Claim], what: str) -> Claim:
     if not others:
         return first
     numbers = [f"{name} it is {_numbers(each)}" for name, each in claims.items()]
-    reasons = list(dict.fromkeys(each.reason for each in claims.values() if each.reason))
+    reasons = [f"{name}, {each.reason}" for name, each in claims.items() if each.reason]
+    if len({each.reason for each in claims.values()}) == 1:
+        reasons = [first.reason] if first.reason else []
     verdicts = {each.verdict for each in claims.values()}
     if len(verdicts) == 1:
         return replace(first, reason="; ".join(numbers[1:] * (first.verdict != NOT_MEASURED) + reasons))

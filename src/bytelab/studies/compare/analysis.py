@@ -90,9 +90,9 @@ def _what_was_set(settings: Settings) -> list[str]:
     )
 
 
-def _named(runs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """With the point of the grid in each arm's name."""
-    names = [point_name(run["arm"], **{key: run[key] for key in settings.grid}) for run in runs.to_dict("records")]
+def _named(runs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """With those keys of the grid in each arm's name."""
+    names = [point_name(run["arm"], **{key: run[key] for key in keys}) for run in runs.to_dict("records")]
     return runs.assign(arm=names)
 
 
@@ -109,7 +109,7 @@ def _notes(effects: pd.DataFrame, settings: Settings) -> list[str]:
     if "same_run" not in effects:
         return []
     losses = effects[effects.measure == LOSS]
-    same = _named(losses[losses.same_run], settings).arm
+    same = _named(losses[losses.same_run], list(settings.grid)).arm
     return [f"{arm} has the baseline's settings, so {SAME_RUN}, and no comparison." for arm in same] + [
         f"A constant input tells the baseline nothing about the text, yet lowers its loss by "
         f"{quoted(row, 'bits per byte', -1)}. So the baseline is not sound, and no gain of that size gets a verdict."
@@ -140,17 +140,20 @@ def analyse(results: list[Result], settings: Settings, config: Config) -> Findin
     findings = Findings(scale, "", claims=hypotheses(effects, runs, settings, config.margin))
     findings.notes, findings.details = _unequal(arms, settings) + _notes(effects, settings), _what_was_set(settings)
     first = runs[runs.block == runs.block.iloc[0]] if "block" in settings.grid and not has_grid else runs
+    varied = [key for key in settings.grid if first[key].nunique() > 1]
     findings.tables = {
         "arms": arms,
         "languages": languages_table(results, config),
         "grid": arms[["arm", *settings.grid, "bpb", "bpb_low", "bpb_high"]] if has_grid else pd.DataFrame(),
-        "loss_by_flops": curves_table(results, _named(first, settings), ["arm", "seed"]),
+        "loss_by_flops": curves_table(results, _named(first, varied), ["arm", "seed"]),
         "pieces": pd.DataFrame(
             row
             for labels, record in built(results, Role.MEASURE, MeasureRecord)
             if "sentence" in record and labels.run in set(first.id)
             for row in pieces_rows(
-                point_name(labels.arm, **labels.grid | {"equal": None}), record["sentence"], record["starts"]
+                point_name(labels.arm, **{key: labels.grid[key] for key in varied if key != "equal"}),
+                record["sentence"],
+                record["starts"],
             )
         ),
     }
