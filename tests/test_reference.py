@@ -94,6 +94,8 @@ def test_the_readmes_claims_are_rows_of_the_table():
 
 
 def findings_in(page):
+    if page == "README":
+        return (ROOT / "README.md").read_text().partition("## Findings")[2].partition("###")[0]
     return (ROOT / "docs" / f"{page}.md").read_text().partition("## Findings")[2]
 
 
@@ -103,9 +105,9 @@ def test_the_manuals_verdicts_are_rows_of_the_table(study):
     check_verdicts(findings_in(study), claims[claims.study == study])
 
 
-@pytest.mark.parametrize("page", ["simulation", "scaling", "inference", "optimal", "compare"])
+@pytest.mark.parametrize("page", ["simulation", "scaling", "inference", "optimal", "compare", "README"])
 def test_the_manuals_intervals_are_rows_of_the_tables(page):
-    paths = [REFERENCE / "claims.csv", *REFERENCE.glob(f"{page}*/tables/*.csv")]
+    paths = [REFERENCE / "claims.csv", *REFERENCE.glob(f"{page.removeprefix('README')}*/tables/*.csv")]
     rows = pd.concat(map(pd.read_csv, paths))
     rows = pd.concat([rows, rows[["paid", "paid_low", "paid_high"]].set_axis(["estimate", "low", "high"], axis=1)])
     intervals = re.findall(r"−?[\d.]+%?\s\(−?[\d.]+\sto\s−?[\d.]+\)", findings_in(page))

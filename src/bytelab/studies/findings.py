@@ -134,8 +134,8 @@ def common_notes(results: list[Result], own: Sequence[str] = ()) -> list[str]:
             notes.append(f"The arm {labels.arm} could not be tested for leaks on a CPU: {trial['failure']}")
     for labels, record in built(results, Role.CORPUS, CorpusRecord):
         if record["split"] != "by document":
-            notes.append(f"The corpus {labels.corpus} was split {record['split']}.")
-    return notes
+            notes.append(f"The corpus {str(labels.corpus).partition('@')[0]} was split {record['split']}.")
+    return list(dict.fromkeys(notes))
 
 
 def training_bytes(results: list[Result], corpus: str) -> float:

@@ -33,7 +33,7 @@ def _excess(table: pd.DataFrame) -> Figure:
 
 
 def _generalization(table: pd.DataFrame) -> Figure:
-    figure, axes = panels(table.text.nunique(), columns=2 if table.text.nunique() == 4 else 3, height=2.3)
+    figure, axes = panels(table.text.nunique(), columns=2, height=2.3)
     for panel, (text, rows) in zip(axes, table.groupby("text", sort=False), strict=True):
         panel.axhline(0, color=INK, linewidth=0.8)
         _lines(panel, rows, "estimate", 100)
