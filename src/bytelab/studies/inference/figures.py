@@ -75,6 +75,7 @@ def _prediction(table: pd.DataFrame) -> Figure:
                 ends, np.polyval(np.polyfit(known.estimate, known.bpb, 1), ends), "--", color=GREY, linewidth=0.8
             )
         panel.set_xlabel(_name(score))
+        panel.locator_params(axis="x", nbins=4)
     for builder, shade in colours.items():
         axes[0].plot([], [], color=shade, linewidth=5, label=builder)
     for number, method in enumerate(methods):
