@@ -172,6 +172,7 @@ def test_an_arm_has_its_own_sweep():
     assert "edge of the sweep" in findings.notes[0]
     sweep = findings.tables["sweep"]
     assert (list(sweep.arm), list(sweep.learning_rate)) == (["b", "b"], [1e-6, 0.02])
+    assert list(sweep.chosen_rate) == [0.02, 0.02]
     (panel,) = PLOTS["sweep"].draw(sweep).axes
     assert [list(line.get_xdata()) for line in panel.lines if line.get_marker() == "*"] == [[0.02]]
 

@@ -14,7 +14,7 @@ def _sweep(table: pd.DataFrame) -> Figure:
         for arm, runs in rows.groupby("arm", sort=False):
             means, index = runs.tune_bpb.fillna(np.inf).groupby(runs.learning_rate).mean(), arms.index(arm)
             panel.plot(means, color=colour(index), marker=marker(index), label=arm)
-            panel.plot(means.nsmallest(1), "*", color=colour(index), markersize=11)
+            panel.plot(means[means.index.isin(runs.chosen_rate)], "*", color=colour(index), markersize=11)
         panel.set(title=str(block).replace("@", ", "), xlabel="learning rate")
         log_axis(panel, "x")
     figure.supylabel("loss on tuning text (bits per byte)", size="medium")
@@ -22,4 +22,4 @@ def _sweep(table: pd.DataFrame) -> Figure:
     return figure
 
 
-PLOTS = {"sweep": Plot(_sweep, "The learning rates that were tried. A star marks each arm's least mean loss.")}
+PLOTS = {"sweep": Plot(_sweep, "The learning rates that were tried. A star marks the one that each arm took.")}
