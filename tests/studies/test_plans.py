@@ -19,7 +19,7 @@ from bytelab.pipeline.project import Project
 from bytelab.studies.findings import Result
 from bytelab.studies.simulation.claims import CLAIMS
 from bytelab.studies.simulation.forms import paper_arms
-from bytelab.train.workload import last_step, workload_of
+from bytelab.train.workload import expected_bytes, last_step, workload_of
 
 
 def record(project, spec, **facts):
@@ -43,6 +43,31 @@ def test_an_unbracketed_curve_gets_sizes_on_its_open_side_until_it_is_bracketed(
                 project, run, status="done", bytes=1e6 / run.model.width, bpb=2 + math.log(run.model.width / 20) ** 2
             )
     assert widths == [[4, 8, 12], [16], [24], [], [], []]
+
+
+@pytest.mark.parametrize("best", [1, 2, 3, 4, 5])
+def test_a_wide_curve_ends_with_a_run_at_its_minimum(here, best):
+    def project_of(keys):
+        settings = "patches: {entropy: 2}, subword_budgets: [], languages: null, plain_bytes: false, budgets: [2e9], "
+        settings += "extensions: 3, ladder: {scale: [0.25, 0.5, 0.75, 1, 1.5, 2, 2.5], bytes_per_parameter: 60}"
+        (here / "grid.yaml").write_text(f"extends: tiny.yaml\nstudies: {{scaling: {{{settings}, {keys}}}}}")
+        return Project(load_config("grid.yaml"))
+
+    def runs_in(project, number):
+        return [entry.spec for entry in project.rounds("scaling")[number] if entry.labels.role == "grid"]
+
+    def read(run):  # more than the plan expects, as when a tokenizer's rate was guessed too low
+        return 2 * expected_bytes(run, workload_of(run, 2))
+
+    lay_out_tiny(here)
+    wanted = runs_in(project_of("sizes_per_curve: 7"), 0)[best]
+    project, trained = project_of("span: 30"), []
+    for number in range(4):
+        for run in runs_in(project, number):
+            record(project, run, bytes=read(run), bpb=2 + math.log(read(run) / read(wanted)) ** 2)
+            trained.append(run)
+    assert len(runs_in(project, 0)) == 3
+    assert trained.count(wanted) == 1 and len(trained) <= 5
 
 
 def test_the_sweep_picks_the_least_mean_loss_and_one_diverged_seed_rules_a_rate_out(here):

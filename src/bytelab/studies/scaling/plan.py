@@ -1,4 +1,4 @@
-"""IsoFLOP curves over budget, rate and size. Later rounds add a size where a curve's minimum is not bracketed."""
+"""IsoFLOP curves over budget, rate and size. Later rounds add sizes that bracket a minimum, and then meet it."""
 
 import math
 from collections.abc import Iterator
@@ -27,17 +27,19 @@ PLAIN = "plain bytes"
 
 @dataclass
 class IsoFlopCurve:
-    """One budget and one segmentation: a run for every affordable size, of which a stretch is chosen."""
+    """One budget and one segmentation: a run for every affordable size, of which some are chosen."""
 
-    runs: list[RunSpec]
+    runs: list[RunSpec]  # the smallest first
+    log_bytes: np.ndarray  # that each is expected to read
     labels: Labels
-    chosen: range
+    spaced: list[int]  # the sizes that it starts from and widens to
+    chosen: list[int]
     seeds: list[int]
 
     def repeats(self, index: int) -> list[RunSpec]:
         return [replace(self.runs[index], seed=seed) for seed in self.seeds]
 
-    def entries(self, indices: range | list[int], extension: int) -> Round:
+    def entries(self, indices: list[int], extension: int) -> Round:
         labels = replace(self.labels, extension=extension)
         curve = point_name(labels.variant, labels.language, flops=labels.flops, rate=labels.compression)
         return [
@@ -49,9 +51,8 @@ class IsoFlopCurve:
         ]
 
 
-def _spread(runs: list[RunSpec], distances: list[float], rate: float, step: float) -> list[int]:
+def _spread(logs: np.ndarray, distances: list[float], step: float) -> list[int]:
     """The sizes nearest to even steps in the logarithm of bytes, about the one that is nearest the guess."""
-    logs = np.log([expected_bytes(run, workload_of(run, rate)) for run in runs])
     middle = logs[1 + np.abs(distances[1:-1]).argmin()]
     steps = np.arange(min(-1, round((logs.min() - middle) / step)), max(1, round((logs.max() - middle) / step)) + 1)
     sides = (np.where(np.sign(logs - middle) == np.sign(each), logs, np.inf) - each * step for each in steps)
@@ -77,40 +78,50 @@ def _curve(
             runs.append(planner.placed(at_rate(run, learning_rate), rate))
             per_parameter = expected_bytes(run, workload) / trunk_parameters(run.model)
             distances.append(math.log(per_parameter / settings.ladder.bytes_per_parameter))
+    logs, spaced = np.log([expected_bytes(run, workload_of(run, rate)) for run in runs]), list(range(len(runs)))
     if settings.span and len(runs) > settings.sizes_per_curve:
-        kept = _spread(runs, distances, rate, math.log(settings.span) / (settings.sizes_per_curve - 1))
-        runs, distances = [runs[at] for at in kept], [distances[at] for at in kept]
-    if len(runs) < 3:
+        spaced = _spread(logs, distances, math.log(settings.span) / (settings.sizes_per_curve - 1))
+    if len(spaced) < 3:
         raise UserError(
-            f"{WHERE}: {budget:g} FLOPs buy {MIN_STEPS} steps for only {len(runs)} of the scales, and a curve "
+            f"{WHERE}: {budget:g} FLOPs buy {MIN_STEPS} steps for only {len(spaced)} of the scales, and a curve "
             "needs 3. Add smaller scales, lower batch_rows, or raise the budget."
         )
-    count = min(settings.sizes_per_curve, len(runs))
-    first = min(range(len(runs) - count + 1), key=lambda at: abs(sum(distances[at : at + count])))
+    count = min(settings.sizes_per_curve, len(spaced))
+    stretches = (spaced[at : at + count] for at in range(len(spaced) - count + 1))
+    chosen = min(stretches, key=lambda stretch: abs(sum(distances[at] for at in stretch)))
     labels = replace(labels, block=point_name(labels.language, flops=budget))
     seeds = (budget == min(settings.budgets) and settings.least_budget_seeds) or settings.seeds
     is_repeated = budget <= (settings.seeds_up_to or math.inf)
-    return IsoFlopCurve(runs, labels, range(first, first + count), seeds if is_repeated else seeds[:1])
+    return IsoFlopCurve(runs, logs, labels, spaced, chosen, seeds if is_repeated else seeds[:1])
 
 
 def _extend(curve: IsoFlopCurve, planner: Planner) -> list[int]:
-    """The next size on the open side, if the curve is finished, unbracketed and not at the ladder's end."""
-    sizes, losses = [], []
-    for index in curve.chosen:
+    """The size that a finished curve lacks, if any: the next on its open side, or else the nearest to its minimum.
+
+    A parabola passes through any three sizes, so its minimum is a guess until a run lies near it.
+    """
+    sizes, losses, expected = [], [], []
+    for index in reversed(curve.chosen):
         records = list(map(planner.outcome, curve.repeats(index)))
         if None in records:
             return []
         done = [record for record in records if record and record["status"] == "done"]
         sizes += [np.mean([record["bytes"] for record in done]) for _ in done]  # seeds read slightly unequal text
         losses += [record["bpb"] or math.nan for record in done]
+        expected += [curve.log_bytes[index]] * len(done)
     if not losses:
         return []
-    side = vertex(np.log(sizes), np.array(losses)).open_side
-    added = curve.chosen.start - 1 if side == "more bytes" else curve.chosen.stop
-    if side is None or not 0 <= added < len(curve.runs):
-        return []
-    curve.chosen = range(min(added, curve.chosen.start), max(added + 1, curve.chosen.stop))
-    return [added]
+    found = vertex(np.log(sizes), np.array(losses))
+    if found.open_side == "more bytes":
+        added = [at for at in curve.spaced if at < curve.chosen[0]][-1:]
+    elif found.open_side:
+        added = [at for at in curve.spaced if at > curve.chosen[-1]][:1]
+    else:
+        best = np.interp(found.log_bytes, np.log(sizes), expected)  # the plan knows only the nominal rate
+        nearest = int(np.abs(curve.log_bytes - best).argmin())
+        added = [] if nearest in curve.chosen else [nearest]
+    curve.chosen = sorted(curve.chosen + added)
+    return added
 
 
 def _latent_grids(settings: Settings, planner: Planner) -> Iterator[tuple[str, str, CorpusSpec, float, float]]:
