@@ -8,6 +8,7 @@ from samples import SHARED, bytelab, needs_shared
 from bytelab.stats.isoflop import vertex
 from bytelab.stats.scaling import fit_scaling, grouped, least_of
 from bytelab.studies.runs_file import read_runs
+from bytelab.studies.scaling.advice import advise
 
 TRUTH = {"alpha": 0.47, "beta": 0.5, "gamma": -0.2, "delta": 0.035, "F": 0.03}
 
@@ -30,6 +31,15 @@ def test_a_known_law_is_recovered_exactly_without_noise():
     assert {name: law[name].estimate for name in TRUTH} == pytest.approx(TRUTH, abs=1e-4)
     assert [law[name].estimate for name in ("B0", "T0", "E")] == pytest.approx([17, 18, 0.7], rel=1e-3)
     assert max(law.held_out[f"{name}_error"] for name in ("log_bytes", "log_parameters", "bpb")) < 1e-4
+
+
+def test_a_loss_that_falls_as_the_logarithm_of_compute_has_no_floor_to_report():
+    runs = simulated(0)
+    runs["bpb"] += 8 - 0.1 * np.log(runs.flops) - 3000 * runs.flops**-0.2
+    (law,) = fit_scaling(runs, draws=100).laws
+    assert law["gamma"].low < 0 < law["gamma"].high
+    assert np.isnan([law["L0"].estimate, law["E"].estimate]).all() and "L0 and E" in law.missing[-1]
+    assert advise(law, 1e21)["bpb"].estimate == pytest.approx(8.7 - 0.1 * np.log(1e21), abs=0.005)
 
 
 def test_the_best_of_four_equal_rates_is_not_taken_for_a_gain():

@@ -322,7 +322,11 @@ PARITY = {"en": 1, "fr": 1.2, "ru": 1.6, "en-x2": 2}
 RATES = (1, 2, 2.4, 2.8, 3.3, 4, 4.7, 5.6, 6.7, 8)  # a best rate is known only as well as its neighbours allow
 
 
-def scaling_claims(budgets=(1e19, 1e20, 1e21), seeds=(0, 1), rates=RATES, spread=3e-4, finished=True, **truth):
+def scaling_claims(**options):
+    return scaling_findings(**options).claims
+
+
+def scaling_findings(budgets=(1e19, 1e20, 1e21), seeds=(0, 1), rates=RATES, spread=3e-4, finished=True, **truth):
     truth = {
         "alpha": 0.48, "beta": 0.5, "subword_beta": 0.5, "delta": 0.04, "best": 3, "curvature": 0.03, "plain": 0.1,
         "parity": 0.6, "trunk": 0,
@@ -353,7 +357,15 @@ def scaling_claims(budgets=(1e19, 1e20, 1e21), seeds=(0, 1), rates=RATES, spread
             labels |= {"compression": rate, "is_bpe": family == "subword" and rate == 4}
             record = model(bpb, spec=spec, test_compression=rate, **facts)
             results.append(Result("run", repr(key), Labels.of(labels), record if finished else None))
-    return study_named("scaling", config).analyse(results).claims
+    return study_named("scaling", config).analyse(results)
+
+
+@pytest.mark.parametrize(("plain", "words"), [(0.1, "beats"), (-0.1, "loses to")])
+def test_scaling_opens_with_the_subword_models_lead_which_no_claim_names(plain, words):
+    findings = scaling_findings(plain=plain, rates=(2, 3, 4), delta=0)
+    assert list(findings.tables["subwords"].estimate) == pytest.approx([-plain] * 3, abs=0.001)
+    assert findings.answer[0].startswith(f"At 1e21 FLOPs, the best subword model {words} the best plain byte model")
+    assert float(findings.answer[0].partition(", by ")[2].split()[0]) == pytest.approx(0.1, abs=0.001)
 
 
 def test_scaling_supports_the_papers_laws_and_measures_nothing_without_runs():

@@ -32,7 +32,15 @@ class Law:
     held_out: dict[str, float] = field(default_factory=dict)
 
     def __getitem__(self, constant: str) -> Estimate:
+        if constant in ("L0", "E") and _may_be_logarithmic(self.draws):
+            return Estimate()
         return Estimate.of_draws(self.draws[constant])
+
+
+def _may_be_logarithmic(draws: dict[str, np.ndarray]) -> bool:
+    """As γ nears zero, L0 and E grow without bound and cancel. The losses that they predict stay sound."""
+    gamma = Estimate.of_draws(draws["gamma"])
+    return gamma.low <= 0 <= gamma.high
 
 
 @dataclass(frozen=True)
@@ -172,6 +180,8 @@ def _second_stage(curves: pd.DataFrame, values: np.ndarray, rng: np.random.Gener
         losses = _with_excess(values[:, :, 2:], residuals[:, None], len(c) - len(best), rng)
         shapes = [best, *(laws.fit_law_two(centred, t, drawn[:, 0], best) for drawn in losses[1:])]
         draws |= _stacked([laws.law_two_constants(shape, c.mean()) for shape in shapes])
+        if _may_be_logarithmic(draws):
+            missing.append("L0 and E are not determined, since the interval of γ holds zero.")
     else:
         missing.append(f"Law II needs 7 bracketed optima, at 3 budgets and 3 rates; {have}.")
     return draws, missing

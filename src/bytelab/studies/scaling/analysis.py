@@ -47,16 +47,16 @@ def _languages(results: list[Result], optima: pd.DataFrame, budget: float, home:
     return rows.assign(parity=rows.language.map(parities))
 
 
-def _against_plain(fits: Fits, plain: Fits | None, home: str) -> tuple[pd.DataFrame, Estimate]:
-    """At each budget, the loss of the latent model at its best rate, less that of a plain byte model; and their mean.
+def _against_plain(fits: Fits, plain: Fits | None, family: str, home: str) -> tuple[pd.DataFrame, Estimate]:
+    """At each budget, the loss of that family at its best rate, less that of a plain byte model; and their mean.
 
     The mean is over all those budgets at one rate, the best of those that all of them have.
     """
     rows, differences = [], []
     for (_, _, flops), theirs in plain.best_losses.items() if plain else ():
-        if (ours := fits.best_losses.get(("latent", home, flops))) is not None:
+        if (ours := fits.best_losses.get((family, home, flops))) is not None:
             differences.append(ours - theirs.to_numpy())
-            row = {"flops": flops, "compression": ours.iloc[0].idxmin(), "latent": ours.iloc[0].min()}
+            row = {"flops": flops, "compression": ours.iloc[0].idxmin(), family: ours.iloc[0].min()}
             rows.append(row | {"plain": theirs.iloc[0, 0], **vars(least_of(differences[-1].to_numpy()))})
     means = (sum(differences[1:], differences[0]) / len(differences)).dropna(axis="columns") if rows else pd.DataFrame()
     return pd.DataFrame(rows), least_of(means.to_numpy()) if means.size else Estimate()
@@ -99,12 +99,13 @@ def _for_a_paper(findings: Findings, curves: pd.DataFrame) -> None:
     budgets = rows.flops.map("{:.3g} FLOPs".format).astype(str).str.replace("+", "")
     rows = rows.assign(budget=budgets, estimate=rows.bpb, low=rows.bpb_low, high=rows.bpb_high)
     claims = {"α": findings.claim("alpha-is-half"), "β": findings.claim("beta-is-half")}
-    exponents = "".join(f" {name} is {quoted(own)}." for name, own in claims.items() if math.isfinite(own.estimate))
+    claims["Its difference from a plain byte model, over all budgets,"] = findings.claim("beats-plain")
+    estimates = "".join(f" {name} is {quoted(own)}." for name, own in claims.items() if math.isfinite(own.estimate))
     findings.for_a_paper(
         rows.assign(bytes_per_piece=rows.compression.round(2)),
         "bytes_per_piece",
         "budget",
-        f"The test loss of the best size of {family} model, in bits per byte, with its 95% interval.{exponents}",
+        f"The test loss of the best size of {family} model, in bits per byte, with its 95% interval.{estimates}",
     )
 
 
@@ -119,7 +120,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
         return Findings("no finished run", PAPER_SCALE, claims=[*law_claims(nothing), *parity_claims(nothing, None)])
     fits = fit_scaling(runs[~is_plain], settings.bootstrap)
     plain = fit_scaling(runs[is_plain], settings.bootstrap, seed=1) if is_plain.any() else None
-    against_plain, mean_lead = _against_plain(fits, plain, home)
+    against_plain, mean_lead = _against_plain(fits, plain, "latent", home)
     budgets = " to ".join(
         dict.fromkeys(f"{value:.3g}".replace("+", "") for value in (runs.flops.min(), runs.flops.max()))
     )
@@ -153,6 +154,8 @@ def analyse(results: list[Result], config: Config) -> Findings:
     points = pd.concat(each.runs for each in every)[[*_CURVE, "parameters", "bytes", "bpb"]].merge(minima, on=_CURVE)
     at_home = curves[(curves.language == home) & curves.used]
     best_rates = optima[optima.bracketed][[*_CURVE]].rename(columns={"compression": "best_compression"})
+    mapped = points[points.language == home]
+    mapped = mapped[mapped.groupby("family").compression.transform("nunique") > 1]
     findings.tables = {
         "laws": _laws(fits),
         "curves": curves,
@@ -161,10 +164,9 @@ def analyse(results: list[Result], config: Config) -> Findings:
         "accounts": accounts,
         "entropy_models": _entropy_models(results),
         "isoflop": points[points.language == home],
-        "heat_map": points[(points.language == home) & (points.family != "byte")].assign(
-            bytes_per_parameter=lambda rows: rows.bytes / rows.parameters
-        ),
+        "heat_map": mapped.assign(bytes_per_parameter=mapped.bytes / mapped.parameters),
         "plain_bytes": against_plain,
+        "subwords": _against_plain(fits, plain, "subword", home)[0],
         "compute": at_home[at_home.family != "byte"],
         "loss_by_rate": at_home.merge(best_rates, on=_CURVE[:3], how="left"),
         "languages": languages,
@@ -176,6 +178,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
         "One that is not bracketed is an extrapolation.",
         "plain_bytes": "The latent model at its best rate against the best plain byte model, in bits per byte. "
         "One that does no better gets nothing from its global model, and its best rate means little.",
+        "subwords": "The subword model at its best rate against the best plain byte model, in bits per byte.",
         "held_out": "Root-mean-square errors at the largest budget, of laws fitted without it.",
         "accounts": "Rates reached, and where the FLOPs went. Padding is outside the budget; overflow is the share of "
         "test bytes whose patch found no slot.",

@@ -3,7 +3,16 @@
 import pandas as pd
 
 from bytelab.studies.findings import Findings
-from bytelab.studies.wording import by_verdict, tally
+from bytelab.studies.wording import by_verdict, quoted, tally
+
+
+def _of_subwords(table: pd.DataFrame) -> list[str]:
+    """No claim names this difference, and it is often the largest."""
+    if table.empty or not (last := table.iloc[-1]).low * last.high > 0:
+        return []
+    outcome, sign = ("beats", -1) if last.estimate < 0 else ("loses to", 1)
+    budget, by = f"{last.flops:.3g}".replace("+", ""), quoted(last, "bits per byte", sign)
+    return [f"At {budget} FLOPs, the best subword model {outcome} the best plain byte model, by {by}."]
 
 
 def answer(findings: Findings) -> list[str]:
@@ -21,6 +30,7 @@ def answer(findings: Findings) -> list[str]:
         "The best amount of text for each parameter is steadier when counted in tokens than in bytes: β is {}.",
     )
     return [
+        *_of_subwords(findings.tables.get("subwords", pd.DataFrame())),
         *by_verdict(
             findings.claim("below-bpe"),
             "The best piece of text is shorter than a BPE token: their ratio is {}.",
