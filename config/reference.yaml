@@ -76,7 +76,7 @@ studies:
         decay_share: 0.1
         schedule: cosine
         sweep: {rates: [5e-4, 1e-3, 2e-3, 4e-3, 8e-3], seeds: [100]}
-      muon: {optimizer: muon, rungs: 1}
+      muon: {optimizer: muon, rungs: 1, arms: [ngrams, pooling], seeds: [0, 1, 2]}
     ladder:
       - {scale: 1.05, steps: 1450, arms: &laddered [subwords, ngrams, pooling]}
       - {scale: 1.5, steps: 3250, arms: *laddered}

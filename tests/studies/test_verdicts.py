@@ -18,6 +18,7 @@ from planted import (
 )
 
 from bytelab.config.loading import from_mapping, load_config
+from bytelab.errors import UserError
 from bytelab.model.counts import trunk_parameters
 from bytelab.stats.claims import Estimate
 from bytelab.stats.scaling import Fits
@@ -87,6 +88,30 @@ def test_the_simulation_supports_what_the_runs_bear_out_and_tells_the_kinds_apar
     assert named(claims, "H2").estimate == pytest.approx(-0.05, abs=0.002)
     assert named(claims, "H2").trend.startswith("by parameters: -0.0")
     assert "at 98k" in named(claims, "H2").trend
+
+
+@pytest.mark.parametrize(("seeds", "against_usual"), [([0, 1, 2], SUPPORTED), ([5, 6, 7], NOT_MEASURED)])
+def test_a_recipe_picks_its_arms_and_has_its_own_seeds(seeds, against_usual):
+    trained = set()
+
+    def record_of(spec, labels):
+        if labels.role == Role.OTHER_RECIPE:
+            trained.add((labels.arm, labels.level, spec.seed))
+        return planted(AS_IN_THE_PAPER)(spec, labels)
+
+    recipes = {"muon": {"optimizer": "muon", "arms": ["ngrams"], "seeds": seeds, "rungs": 2}}
+    claims = claims_of("simulation", LADDER | {"other_recipes": recipes}, record_of)
+    arms = [("bytes", 0), ("ngrams", 0), ("placebo-random", 0), ("bytes", 1), ("ngrams", 1)]
+    assert trained == {(*arm, seed) for arm in arms for seed in seeds}
+    gain = named(claims, "gives a gain under muon")
+    assert (gain.verdict, gain.estimate) == (SUPPORTED, pytest.approx(-0.2, abs=0.002))
+    assert named(claims, "is better under muon").verdict == against_usual
+
+
+def test_a_recipe_picks_only_main_arms():
+    recipes = {"muon": {"optimizer": "muon", "arms": ["end-prior"]}}
+    with pytest.raises(UserError, match=r"other_recipes\.muon\.arms"):
+        claims_of("simulation", LADDER | {"other_recipes": recipes}, planted(AS_IN_THE_PAPER))
 
 
 def test_a_trend_says_when_a_larger_size_rests_on_the_runs_that_are_left():

@@ -117,7 +117,10 @@ def blocks_of(design: Design, where: str) -> list[Block]:
         rungs.append(of(main_arms if rung.arms is None else rung.arms, level=level, seeds=rung.seeds or design.seeds))
     blocks = [first, *rungs, *(of(main_arms, corpus=name) for name in design.other_corpora if name != design.corpus)]
     for name, recipe in design.other_recipes.items():
-        blocks += [replace(block, recipe=name) for block in [of(main_arms), *rungs][: recipe.rungs]]
+        require_arms(recipe.arms or [], [design.baseline_arm, *main_arms], f"{where}.other_recipes.{name}.arms")
+        for block in [of(main_arms), *rungs][: recipe.rungs]:
+            picked = [arm for arm in block.arms if recipe.arms is None or arm in recipe.arms]
+            blocks.append(of(picked, level=block.level, recipe=name, seeds=recipe.seeds or block.seeds))
     if design.own_rates:
         blocks.append(of(design.own_rates, is_at_own_rates=True))
     points = (dict(zip(design.grid, values, strict=True)) for values in product(*design.grid.values()))

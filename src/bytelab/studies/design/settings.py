@@ -124,7 +124,7 @@ class Rung(Changes):
     arms: Names | None = None  # some of those
 
 
-class OtherRecipe(Changes):
+class OtherRecipe(Rung):
     """Another way to train, under which the main arms are compared again."""
 
     rungs: Count | None = None  # how many sizes it is used at, from the first
