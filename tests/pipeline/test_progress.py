@@ -1,8 +1,12 @@
 """What the display says of a config while it runs."""
 
+import pytest
+
 from bytelab.config.loading import load_config
+from bytelab.files import write_json
 from bytelab.pipeline.progress import Watcher
 from bytelab.pipeline.project import Project
+from bytelab.train import PROGRESS
 
 
 def test_it_counts_only_what_was_asked_for(here):
@@ -15,3 +19,22 @@ def test_it_counts_only_what_was_asked_for(here):
     assert study.studies == [each for each in whole.studies if each.name == "simulation"]
     assert [(each.name, each.runs) for each in one.studies] == [("simulation", 1)]
     assert 0 < one.seconds_left < study.seconds_left / 5 and study.seconds_left < 0.9 * whole.seconds_left
+
+
+def test_the_steps_before_a_resume_count_as_done_but_not_towards_the_pace(here):
+    project, asked = Project(load_config("quick")), ["results/quick/simulation/models/pooling/seed-0"]
+    (run,) = (spec for spec in project.plan().asked_for(asked) if spec.kind == "run")
+
+    def after_a_day(*steps):
+        """The share that is done, and the seconds left for each of the rest, as the run passes those steps."""
+        watcher = Watcher(project, asked)
+        watcher.started -= 86_400
+        for step in steps:
+            write_json(project.store.scratch(run) / PROGRESS, {"step": step, "steps": 100, "bpb": None})
+            overview = watcher.progress()
+        return overview.studies[0].share, overview.seconds_left / (1 - overview.studies[0].share)
+
+    (none, fresh), (some, resumed) = after_a_day(0), after_a_day(90)
+    assert none == 0 < some and resumed == pytest.approx(fresh, rel=0.01)
+    assert after_a_day(0, 90)[1] < 0.95 * fresh
+    assert after_a_day(90, 50)[1] == pytest.approx(fresh, rel=0.01)

@@ -45,7 +45,7 @@ class Watcher:
         """`words` are Snakemake's arguments, which may ask for only a part of the config."""
         self.project, self.started, self._words = project, time.time(), words
         self._done: set[str] = set()
-        self._done_before: set[str] | None = None
+        self._before: dict[str, float] | None = None  # the share of each entry that an earlier command did
         self._planned: list[float] = []
         self._durations = Durations(project)
         self._plan_again()
@@ -70,16 +70,17 @@ class Watcher:
         self._follow_rounds()
         store, names, specs = self.project.store, self._plan.names.first, self._asked
         self._done |= {spec.id for spec in specs.values() if spec.id not in self._done and store.has(spec)}
-        if self._done_before is None:
-            self._done_before = set(self._done)
         shares, active, failed = dict.fromkeys(self._done & specs.keys(), 1.0), [], 0
-        for scratch in sorted((store.root / "unfinished").glob("*")):
-            if scratch.name in specs and self._is_recent(scratch / "staging"):
-                note = read_note(scratch / PROGRESS)
+        for scratch in sorted(path for path in (store.root / "unfinished").glob("*") if path.name in specs):
+            note = read_note(scratch / PROGRESS)
+            shares.setdefault(scratch.name, note["step"] / note["steps"] if note else 0)
+            if self._is_recent(scratch / "staging"):
                 active.append(Activity(names[scratch.name], **note))
-                shares[scratch.name] = note["step"] / note["steps"] if note else 0
-            elif scratch.name in specs:
+            else:
                 failed += self._is_recent(scratch / FAILURE)
+        before = shares if self._before is None else self._before
+        # A run goes back to its last checkpoint.
+        self._before = {each: min(share, before.get(each, 0)) for each, share in shares.items()}
         seconds = {spec_id: self._durations.of(spec) for spec_id, spec in specs.items()}
         studies = []
         for study, plan in self._plan.studies.items():
@@ -89,6 +90,6 @@ class Watcher:
                 share = sum(seconds[s.id] * shares.get(s.id, 0) for s in own) / sum(seconds[s.id] for s in own)
                 studies.append(StudyProgress(study, len(runs), sum(runs), share))
         left = sum(seconds[each] * (1 - shares.get(each, 0)) for each in specs)
-        done = sum(seconds[each] * share for each, share in shares.items() if each not in self._done_before)
+        done = sum(seconds[each] * (share - self._before[each]) for each, share in shares.items())
         pace = (time.time() - self.started + TRUST_SECONDS / self._durations.workers) / (done + TRUST_SECONDS)
         return Overview(studies, active, failed, left * pace + self._durations.reporting_seconds)
