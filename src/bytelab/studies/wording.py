@@ -41,6 +41,10 @@ def quoted(found: Any, unit: str = "", factor: float = 1) -> str:
     return with_interval(Estimate(factor * found.estimate, low, high), unit, "95% interval").replace(" %", "%")
 
 
+def budget_label(flops: float) -> str:
+    return f"{flops:.3g}".replace("+", "")
+
+
 def at_equal(row: pd.Series) -> str:
     """Such as "at equal FLOPs", for a row that says what its arms share."""
     return f"at equal {row.equal.replace('flops', 'FLOPs')}" if "equal" in row else ""

@@ -14,7 +14,7 @@ from bytelab.studies.labels import Role
 from bytelab.studies.scaling.claims import Evidence, law_claims, parity_claims
 from bytelab.studies.scaling.plan import DOUBLED
 from bytelab.studies.scaling.settings import Settings
-from bytelab.studies.wording import quoted
+from bytelab.studies.wording import budget_label, quoted
 
 PAPER_SCALE = "1,308 runs of 25M to 6.4B parameters, at 5e18 to 2e21 FLOPs"
 RATE_TOLERANCE = 0.02
@@ -96,7 +96,7 @@ def _entropy_models(results: list[Result]) -> pd.DataFrame:
 def _for_a_paper(findings: Findings, curves: pd.DataFrame) -> None:
     family = "latent" if "latent" in set(curves.family) else "subword"
     rows = curves[curves.family == family].sort_values(["flops", "compression"])
-    budgets = rows.flops.map("{:.3g} FLOPs".format).astype(str).str.replace("+", "")
+    budgets = rows.flops.map(budget_label).astype(str) + " FLOPs"
     rows = rows.assign(budget=budgets, estimate=rows.bpb, low=rows.bpb_low, high=rows.bpb_high)
     claims = {"α": findings.claim("alpha-is-half"), "β": findings.claim("beta-is-half")}
     claims["Its difference from a plain byte model, over all budgets,"] = findings.claim("beats-plain")
@@ -121,9 +121,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
     fits = fit_scaling(runs[~is_plain], settings.bootstrap)
     plain = fit_scaling(runs[is_plain], settings.bootstrap, seed=1) if is_plain.any() else None
     against_plain, mean_lead = _against_plain(fits, plain, "latent", home)
-    budgets = " to ".join(
-        dict.fromkeys(f"{value:.3g}".replace("+", "") for value in (runs.flops.min(), runs.flops.max()))
-    )
+    budgets = " to ".join(dict.fromkeys(map(budget_label, (runs.flops.min(), runs.flops.max()))))
     scale = f"{len(runs)} runs of {span(runs.parameters)} parameters, at {budgets} FLOPs, {held_out}"
     findings = Findings(scale, PAPER_SCALE)
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bytelab.studies.findings import Findings
-from bytelab.studies.wording import by_verdict, quoted, tally
+from bytelab.studies.wording import budget_label, by_verdict, quoted, tally
 
 
 def _of_subwords(table: pd.DataFrame) -> list[str]:
@@ -11,7 +11,7 @@ def _of_subwords(table: pd.DataFrame) -> list[str]:
     if table.empty or not (last := table.iloc[-1]).low * last.high > 0:
         return []
     outcome, sign = ("beats", -1) if last.estimate < 0 else ("loses to", 1)
-    budget, by = f"{last.flops:.3g}".replace("+", ""), quoted(last, "bits per byte", sign)
+    budget, by = budget_label(last.flops), quoted(last, "bits per byte", sign)
     return [f"At {budget} FLOPs, the best subword model {outcome} the best plain byte model, by {by}."]
 
 

@@ -12,6 +12,7 @@ from bytelab.stats.effects import slope
 from bytelab.stats.rounding import with_interval
 from bytelab.stats.scaling import GROUP_TOLERANCE, Fits, Law
 from bytelab.studies.findings import along
+from bytelab.studies.wording import budget_label
 
 EXPONENT_MARGIN = 0.1  # how near "near" is
 MIN_BUDGETS, MIN_SPAN, MIN_RATES = 3, 10, 3
@@ -76,7 +77,7 @@ class Evidence:
 
 
 def _by_budget(values: dict[float, float]) -> str:
-    return along({f"{flops:.3g}".replace("+", ""): value for flops, value in values.items()}, "FLOPs")
+    return along({budget_label(flops): value for flops, value in values.items()}, "FLOPs")
 
 
 def _below_bpe(design: Evidence, bpe_rate: float) -> Claim:
