@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 
 from bytelab.config.identity import closure
 from bytelab.config.loading import load_config
@@ -39,6 +40,7 @@ from bytelab.store import Workplace
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the development data in ../shared/data is not here")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 TRICKY = [
     "tea 🍵 time",

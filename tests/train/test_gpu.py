@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 import pytest
-import torch
-from samples import LATENT_FAMILY, ROOT
+from samples import LATENT_FAMILY, ROOT, local, needs_gpu
 
 from bytelab.config.specs import LocalSpec, ModelSpec, Optimizer, Placement
 from bytelab.corpus.text import Text
@@ -15,7 +14,7 @@ from bytelab.train.device import Device
 from bytelab.train.trainer import Trainer
 from bytelab.train.workload import workload_of
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+pytestmark = needs_gpu
 
 
 def spec_with(name="pooling", until=None, **options):
@@ -28,6 +27,11 @@ PLAIN = replace(spec_with(), interventions=())
 CASES = {
     "plain": PLAIN,
     "muon": replace(PLAIN, optimizer=Optimizer(0.003, name="muon", schedule="cosine", embedding_rate_factor=2)),
+    "rmsprop": replace(PLAIN, optimizer=Optimizer(0.001, name="rmsprop", momentum=0.5)),
+    "sgd, which is not replayed": replace(PLAIN, optimizer=Optimizer(0.1, name="sgd", momentum=0.5)),
+    "a plug-in's optimizer": replace(
+        PLAIN, optimizer=Optimizer(0.003, name="plugin", source=local(ROOT / "examples/lion.py"))
+    ),
     "bf16, grouped heads": replace(PLAIN, model=ModelSpec(32, 1, 4, kv_heads=2, padded_symbols=512), precision="bf16"),
     "latent": replace(PLAIN, model=ModelSpec(32, 1, 2, local=LocalSpec(16, 1, 2, 2, 8), family=LATENT_FAMILY)),
     "accumulated": replace(PLAIN, placement=Placement(micro_rows=2)),
@@ -40,6 +44,7 @@ CASES = {
     "positions": spec_with("subword_positions"),
     "loss per subword": spec_with("loss_per_subword"),
     "predict subword": spec_with("predict_subword", until=0.5),
+    "masked attention": spec_with(str(ROOT / "examples/word_attention.py")),
 }
 
 
