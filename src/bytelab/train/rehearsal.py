@@ -89,6 +89,8 @@ def freeing(device: str, is_compiled: bool) -> str:
             _losses(trainer)
             finished = weakref.ref(trainer)
             del trainer
+            if device == "cuda":  # cuBLAS may keep a workspace for each of torch's few streams, which is no run's
+                torch._C._cuda_clearCublasWorkspaces()
             held_bytes.append(torch.cuda.memory_allocated() if device == "cuda" else 0)
     finally:
         gc.enable()
