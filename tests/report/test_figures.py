@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bytelab.plot import ladders
 from bytelab.studies.scaling.figures import PLOTS
 
 
@@ -33,3 +34,15 @@ def test_the_legend_lists_each_rate_once_and_in_order():
     figure = PLOTS["isoflop"].draw(pd.concat(runs_of(*each, [(3, 3), (2, 2), (3, 3)]) for each in rates))
     assert [text.get_text() for text in figure.legends[0].texts] == ["T = 1", "T = 3.44", "T = 8"]
     assert len({line.get_color().tobytes() for panel in figure.axes for line in panel.lines}) == 3
+
+
+def test_a_ladder_shows_the_arms_that_climb_it_and_its_legend_fits():
+    names = [f"an arm with the long name {number}" for number in range(6)]
+    rows = [(name, flops) for name in names for flops in (1e12, 1e13)] + [("one rung", 1e12)]
+    table = pd.DataFrame(rows, columns=["arm", "flops"]).assign(
+        effect=0.0, effect_low=-1.0, effect_high=1.0, is_forecast=False
+    )
+    figure = ladders.PLOTS["ladder"].draw(table)
+    (legend,) = figure.legends
+    assert [text.get_text() for text in legend.texts] == names
+    assert 0 <= legend.get_window_extent().x0 < legend.get_window_extent().x1 <= figure.bbox.width

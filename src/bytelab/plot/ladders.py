@@ -11,8 +11,10 @@ from bytelab.plot.style import INK, Plot, colour, intervals, legend, log_axis, m
 
 
 def _by_ladder(table: pd.DataFrame, last: str) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
-    """A panel for each ladder. The columns after `last` tell them apart."""
+    """A panel for each ladder. The columns after `last` tell them apart. Arms with one rung would hide the others."""
     keys = list(table.columns[table.columns.get_loc(last) + 1 :])
+    if (climbs := table.duplicated(["arm", *keys], keep=False)).any():
+        table = table[climbs]
     groups = list(table.groupby(keys, sort=False, dropna=False)) if keys else [((), table)]
     figure, axes = panels(len(groups), columns=2, height=3, sharey=True)
     for panel, (values, _) in zip(axes, groups, strict=True):

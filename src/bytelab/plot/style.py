@@ -133,7 +133,11 @@ def legend(figure: Figure, columns: int = 5, order: Iterable[str] = ()) -> None:
         found |= dict(zip(labels, handles, strict=True))
     if found:
         place: Any = "outside upper center"
-        figure.legend(found.values(), found.keys(), loc=place, ncols=min(columns, len(found)))
+        for count in range(min(columns, len(found)), 0, -1):  # as many columns as fit
+            box = figure.legend(found.values(), found.keys(), loc=place, ncols=count)
+            if count == 1 or box.get_window_extent().width <= figure.bbox.width:
+                break
+            box.remove()
 
 
 def save(plot: Plot, table: pd.DataFrame, stem: Path) -> None:

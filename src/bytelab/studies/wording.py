@@ -114,7 +114,7 @@ def _models(results: list[Result], config: Config) -> list[str]:
         f"{_range(spec['model']['layers'] for spec in specs)} and a width of "
         f"{_range(spec['model']['width'] for spec in specs)}, under {counted(len(seeds), 'seed')}.",
         f"They had {_range(spec['model']['heads'] for spec in specs)} attention heads a layer, and "
-        f"{listed(map(_first_weights, specs))}.",
+        f"{', or '.join(dict.fromkeys(map(_first_weights, specs)))}.",
         f"Each took {_range(run['steps'] for run in runs)} steps of {listed(_OPTIMIZERS.get(n, n) for n in names)} "
         f"at a peak learning rate of {rates}, on batches of {_range(spec['batch_rows'] for spec in specs)} rows "
         f"with a context of {_range(spec['context_bytes'] for spec in specs)} bytes{' or tokens' * by_position}.",

@@ -176,7 +176,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
     if len(settings.factorial) > 1:
         findings.tables["factorial"] = _factorial(results, main, settings.factorial)
     if settings.ladder:
-        findings.tables["scale"] = at_home[at_home.arm.isin([ANCHOR, *settings.main_arms])]
+        findings.tables["scale"] = at_home[at_home.arm.isin(at_home.arm[at_home.level > 0])]
     if every.corpus.nunique() > 1:
         findings.tables["languages"] = every[(every.level == 0) & every.arm.isin([ANCHOR, *settings.main_arms])]
     return findings

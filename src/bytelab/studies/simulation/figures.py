@@ -138,7 +138,8 @@ def _counting(table: pd.DataFrame) -> Figure:
     intervals(axes, rows.parameters, rows, "bpb", color=INK, label="byte model")
     axes.plot(rows.parameters, rows.counting_bpb, "s--", color=GREY, label="counting n-grams in the same bytes")
     axes.set(xlabel="parameters", ylabel="test loss (bits per byte)")
-    log_axis(axes, "x", rows.parameters.round(-3))
+    log_axis(axes, "x")
+    axes.set_xticks(rows.parameters, list(map(rounded, rows.parameters)))
     legend(figure)
     return figure
 
