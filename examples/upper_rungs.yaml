@@ -1,6 +1,6 @@
 # The reference simulation at eight times its size, and on a ladder up to 1.5M parameters. It needs one GPU.
 extends: reference
-name: upper_rungs
+name: upper_rungs_reproduced  # results/upper_rungs holds ours
 training: {device: cuda}
 studies:
   simulation:
@@ -9,6 +9,7 @@ studies:
     steps: 11595
     batch_rows: 32
     sweep: {rates: [1.5e-3, 3e-3, 6e-3, 1.2e-2], seeds: [100]}
+    arms: {subwords-equal-flops: null}
     own_rates: []
     other_recipes:
       plain:  # as in the reference

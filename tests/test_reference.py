@@ -14,7 +14,8 @@ from bytelab.pipeline.project import Project
 from bytelab.pipeline.records import restore
 from bytelab.pipeline.results import read_results
 
-REFERENCE = ROOT / "results/reference"
+REFERENCE, UPPER_RUNGS = ROOT / "results/reference", ROOT / "results/upper_rungs"
+UPPER_HEADING = "## At 790k parameters and beyond"
 
 
 def texts_in(value):
@@ -28,21 +29,30 @@ def texts_in(value):
 
 
 @pytest.mark.slow
-def test_every_table_and_figure_follows_from_the_records(tmp_path):
-    copy = tmp_path / "reference"
-    shutil.copytree(REFERENCE, copy, ignore=shutil.ignore_patterns("*.csv", "*.svg", "*.pdf", "summary.json"))
+@pytest.mark.parametrize("folder", [REFERENCE, UPPER_RUNGS], ids=lambda folder: folder.name)
+def test_every_table_and_figure_follows_from_the_records(folder, tmp_path):
+    copy = tmp_path / folder.name
+    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("*.csv", "*.svg", "*.pdf", "summary.json"))
     bytelab("report", copy, cwd=tmp_path)
-    assert list(tables_in(copy)) == list(tables_in(REFERENCE)) != []
+    assert list(tables_in(copy)) == list(tables_in(folder)) != []
     for name in tables_in(copy):
-        rebuilt, committed = (pd.read_csv(root / name) for root in (copy, REFERENCE))
+        rebuilt, committed = (pd.read_csv(root / name) for root in (copy, folder))
         is_fitted = pd.Series(name == "scaling/tables/laws.csv", committed.index)
         if name == "claims.csv":
             is_fitted = committed.study == "scaling"
         for rows, tolerance in ((is_fitted, 1e-2), (~is_fitted, 1e-6)):  # Law II's optimiser rounds by machine
             pd.testing.assert_frame_equal(rebuilt[rows], committed[rows], rtol=tolerance, obj=name)
-    rebuilt, committed = ({p.relative_to(root) for p in root.glob("*/figures/*.pdf")} for root in (copy, REFERENCE))
+    rebuilt, committed = ({p.relative_to(root) for p in root.glob("*/figures/*.pdf")} for root in (copy, folder))
     assert rebuilt == committed
-    assert "some baselines are at chance" in (copy / "simulation/figures/evaluation.svg").read_text()  # not at 790k
+    if folder == UPPER_RUNGS:  # at 98k, and not at 790k
+        assert "some baselines are at chance" in (copy / "simulation/figures/evaluation.svg").read_text()
+
+
+def test_the_example_names_the_runs_of_the_upper_rungs(here):
+    project, layout = Project(load_config(ROOT / "examples/upper_rungs.yaml")), Layout(UPPER_RUNGS)
+    restore(layout, project.store)
+    runs = [entry.spec for each in project.rounds("simulation") for entry in each if entry.spec.kind == "run"]
+    assert len(runs) == 102 and all(map(project.planner.outcome, runs))
 
 
 @pytest.mark.slow
@@ -70,7 +80,8 @@ def test_they_are_small_and_hold_no_corpus_text():
     shown = [path for path in REFERENCE.rglob("*.svg") if str(path.relative_to(ROOT)) in manual]
     kept = [path for path in REFERENCE.rglob("*.*") if path.suffix not in (".html", ".tex", ".svg")]
     assert sum(path.stat().st_size for path in kept + shown) < 10e6
-    lines = [line for path in REFERENCE.glob("*/records.jsonl") for line in path.read_text().splitlines()]
+    records = [*REFERENCE.glob("*/records.jsonl"), *UPPER_RUNGS.glob("*/records.jsonl")]
+    lines = [line for path in records for line in path.read_text().splitlines()]
     phrases = {text for line in lines for text in texts_in(json.loads(line)) if len(text.split()) > 4}
     assert lines and phrases <= {load_config("reference").studies.simulation.sentence}
 
@@ -96,7 +107,7 @@ def test_the_readmes_claims_are_rows_of_the_table():
 def findings_in(page):
     if page == "README":
         return (ROOT / "README.md").read_text().partition("## Findings")[2].partition("###")[0]
-    return (ROOT / "docs" / f"{page}.md").read_text().partition("## Findings")[2]
+    return (ROOT / "docs" / f"{page}.md").read_text().partition("## Findings")[2].partition(UPPER_HEADING)[0]
 
 
 @pytest.mark.parametrize("study", ["simulation", "scaling", "inference"])
@@ -105,13 +116,23 @@ def test_the_manuals_verdicts_are_rows_of_the_table(study):
     check_verdicts(findings_in(study), claims[claims.study == study])
 
 
+def check_intervals(text, paths):
+    rows = pd.concat(map(pd.read_csv, paths))
+    rows = pd.concat([rows, rows[["paid", "paid_low", "paid_high"]].set_axis(["estimate", "low", "high"], axis=1)])
+    intervals = re.findall(r"−?[\d.]+%?\s\(−?[\d.]+\sto\s−?[\d.]+\)", text)
+    assert len(intervals) >= 5 and [each for each in intervals if not is_a_row(each, rows)] == []
+
+
 @pytest.mark.parametrize("page", ["simulation", "scaling", "inference", "optimal", "compare", "README"])
 def test_the_manuals_intervals_are_rows_of_the_tables(page):
     paths = [REFERENCE / "claims.csv", *REFERENCE.glob(f"{page.removeprefix('README')}*/tables/*.csv")]
-    rows = pd.concat(map(pd.read_csv, paths))
-    rows = pd.concat([rows, rows[["paid", "paid_low", "paid_high"]].set_axis(["estimate", "low", "high"], axis=1)])
-    intervals = re.findall(r"−?[\d.]+%?\s\(−?[\d.]+\sto\s−?[\d.]+\)", findings_in(page))
-    assert len(intervals) >= 5 and [each for each in intervals if not is_a_row(each, rows)] == []
+    check_intervals(findings_in(page), paths + list(UPPER_RUNGS.rglob("*.csv")) * (page == "README"))
+
+
+def test_the_manuals_upper_rungs_are_rows_of_their_tables():
+    text = (ROOT / "docs/simulation.md").read_text().partition(UPPER_HEADING)[2]
+    check_verdicts(text, pd.read_csv(UPPER_RUNGS / "claims.csv"))
+    check_intervals(text, UPPER_RUNGS.rglob("*.csv"))
 
 
 @pytest.mark.parametrize(("number", "runs"), [(0, 30), (1, 15)])  # with those that tune, and the ablation's placebo
