@@ -267,8 +267,18 @@ def test_another_recipe_has_a_placebo_of_its_own():
     def record_of(spec, labels):
         return planted(AS_IN_THE_PAPER | {KEPT: -0.06 * bool(labels.recipe)})(spec, labels)
 
-    claims = claims_of("simulation", LADDER, record_of)
+    findings = findings_of("simulation", LADDER, record_of)
+    claims = findings.claims
     assert [claim for claim in claims if claim.verdict != SUPPORTED] == [named(claims, "pooling gives a gain under")]
+    (note,) = (note for note in findings.notes if "baseline is not sound" in note)
+    assert note.startswith(f"Under muon, the placebo “{KEPT}”") and "by 0.06" in note
+
+
+def test_the_opening_names_every_effect_that_only_lacks_a_verdict():
+    findings = findings_of("simulation", FOUR_SEEDS, planted(AS_IN_THE_PAPER | {KEPT: -0.5}))
+    summary, opening = findings.tables["summary"], " ".join(findings.answer)
+    blocked = summary[(summary.high < 0) & ~summary.is_placebo & (summary.arm != "subwords")].change
+    assert len(blocked) > 2 and all(f"“{change}”" in opening for change in blocked)
 
 
 def test_no_gain_gets_a_verdict_while_a_placebo_lacks_a_run():

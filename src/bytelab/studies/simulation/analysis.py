@@ -16,7 +16,7 @@ from bytelab.studies.labels import Role
 from bytelab.studies.planning import point_name
 from bytelab.studies.simulation import claims
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
-from bytelab.studies.simulation.effects import MEASURES, Comparisons
+from bytelab.studies.simulation.effects import MEASURES, USUAL, Comparisons
 from bytelab.studies.simulation.forms import CHANGES
 from bytelab.studies.tables import curves_table, pieces_rows
 from bytelab.studies.wording import quoted
@@ -110,11 +110,15 @@ def _counting_notes(counting: pd.DataFrame) -> list[str]:
     ]
 
 
-def _placebo_notes(summary: pd.DataFrame) -> list[str]:
+def _placebo_notes(study: Comparisons, summary: pd.DataFrame) -> list[str]:
+    rows = [("The", "the", row) for row in summary.itertuples()]
+    rows += [(f"Under {r.training}, the", "that", r) for r in study.recipes.itertuples() if r.training != USUAL]
     return [
-        f"The placebo “{row.arm}” tells the model nothing about the text, yet lowers its loss by "
-        f"{quoted(row, 'bits per byte', -1)}. So the baseline is not sound, and no gain of that size gets a verdict."
-        for row in summary[summary.is_placebo & (summary.high < 0)].itertuples()
+        f"{lead} placebo “{row.arm}” tells the model nothing about the text, yet lowers its loss by "
+        f"{quoted(row, 'bits per byte', -1)}. So {whose} baseline is not sound, and no gain of that size gets a "
+        "verdict."
+        for lead, whose, row in rows
+        if row.arm in study.placebos.names and row.high < 0
     ]
 
 
@@ -138,7 +142,8 @@ def analyse(results: list[Result], config: Config) -> Findings:
     at_home = every[every.corpus == settings.corpus]
     effects = at_home[at_home.level == 0]
     summary = _summary(study, effects)
-    findings = Findings(_scale(study), PAPER_SCALE, notes=_placebo_notes(summary) + _counting_notes(study.counting))
+    notes = _placebo_notes(study, summary) + _counting_notes(study.counting)
+    findings = Findings(_scale(study), PAPER_SCALE, notes=notes)
     findings.claims = [*claims.paper_claims(study), *claims.open_questions(study), *claims.hypotheses(study)]
 
     curves, counting = curves_table(results, main, ["arm", "order", "seed"]), study.counting

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bytelab.stats.rounding import with_interval
 from bytelab.studies.findings import Findings
 from bytelab.studies.simulation.arms import ANCHOR
 from bytelab.studies.wording import effect_sentence, is_shown, listed, obstacle, quoted, tally
@@ -37,6 +38,8 @@ def answer(findings: Findings) -> list[str]:
     sentences = [sentence for _, sentence in sorted(sized, reverse=True)]
     if len(arms) and not gains and not arms.shortfall.any():
         sentences.append("None of the changes in the figure is shown to lower the byte model's loss.")
-    undecided = [row for row in arms.itertuples() if row.low * row.high > 0 and obstacle(row)][:MAX_UNDECIDED]
-    sentences += [effect_sentence(f"“{row.change}”", "the byte model", row) for row in undecided]
+    undecided = [row for row in arms.itertuples() if row.low * row.high > 0 and obstacle(row)]
+    sentences += [effect_sentence(f"“{row.change}”", "the byte model", row) for row in undecided[:MAX_UNDECIDED]]
+    if others := [f"“{row.change}” at {with_interval(row)}" for row in undecided[MAX_UNDECIDED:]]:
+        sentences.append(f"Nor is there a verdict on {listed(others)}.")
     return sentences + tally(findings.claims)
