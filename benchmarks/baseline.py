@@ -28,14 +28,14 @@ from bytelab.train.run import bytes_per_piece
 from bytelab.train.trainer import Trainer
 from bytelab.train.workload import workload_of
 
-Keys = dict[str, Any]  # of a comparison's arm; and `corpus`, `eval_bytes`, `split`, `rate_factor` and `prepare`
+Keys = dict[str, Any]  # of a comparison's arm; and `corpus`, `eval_bytes`, `rate_factor` and `prepare`
 
 # The sizes of the simulation in `quick`, and at the first level of `reference`.
 SIZES: dict[str, Keys] = {
     "25k": {"scale": 1.05, "steps": 1450, "context_bytes": 64, "batch_rows": 16, "learning_rate": 0.012},
     "98k": {"scale": 2, "steps": 5715, "context_bytes": 128, "batch_rows": 8, "learning_rate": 0.006},
 }
-SEEDS, FRESH_SEEDS, FINAL_SEEDS = range(110, 114), range(120, 124), range(4)
+SEEDS, FRESH_SEEDS = range(110, 114), range(120, 124)
 LOOKS = (0.13, 1)  # the shares of a run after which its heads are looked at
 # The papers' recipe scaled down. Its best rate is a third of the default's.
 PLAIN: Keys = {
@@ -97,7 +97,7 @@ CORNERS: dict[str, Keys] = {
 
 
 def planned(keys: Keys, seed: int) -> RunSpec:
-    keys = {name: value for name, value in keys.items() if name not in ("prepare", "split")}
+    keys = {name: value for name, value in keys.items() if name != "prepare"}
     keys["learning_rate"] = float(f"{keys['learning_rate'] * keys.pop('rate_factor', 1):.3g}")
     return arm_run(seed=seed, **keys)
 
@@ -109,16 +109,16 @@ def trainer_for(spec: RunSpec) -> Trainer:
 
 
 def loss_of(keys: Keys, seed: int) -> float:
-    """On tuning text, unless `split` says otherwise."""
-    spec, store, prepare, split = planned(keys, seed), planner().store, keys.get("prepare"), keys.get("split", "tune")
-    kept = store.root / "cache" / "baseline" / f"{spec.id}-{split}-{prepare.__name__ if prepare else 'as-it-is'}.json"
+    """On tuning text."""
+    spec, store, prepare = planned(keys, seed), planner().store, keys.get("prepare")
+    kept = store.root / "cache" / "baseline" / f"{spec.id}-{prepare.__name__ if prepare else 'as-it-is'}.json"
     if not read_note(kept):
         trainer = trainer_for(spec)
         if prepare:
             with torch.no_grad():
                 prepare(trainer)
         list(trainer.steps())
-        losses = trainer.evaluate(load_source(spec, store, split), spec.curve.eval_bytes, trainer.learner.lasting)
+        losses = trainer.evaluate(load_source(spec, store, "tune"), spec.curve.eval_bytes, trainer.learner.lasting)
         write_json(kept, {"loss": losses.raw_bpb})
     return read_note(kept)["loss"]
 
@@ -185,12 +185,6 @@ def vocabularies(pool: Executor) -> pd.DataFrame:
     return pd.DataFrame({name: effects(pool, keys, changes, SEEDS).shown for name, keys in arms.items()})
 
 
-def final(pool: Executor) -> pd.DataFrame:
-    """On the test text of the `reference` preset."""
-    keys = SIZES["98k"] | {"split": "test", "eval_bytes": planner().config.training.eval_bytes}
-    return effects(pool, keys, {}, FINAL_SEEDS)[["shown"]].rename(columns={"shown": "on test text"})
-
-
 def markdown(table: pd.DataFrame) -> Iterator[str]:
     for cells in [["", *table.columns], ["---"] * (1 + table.shape[1]), *table.itertuples()]:
         yield f"| {' | '.join(map(str, cells))} |"
@@ -203,7 +197,6 @@ PARTS: dict[str, Callable[[Executor], pd.DataFrame]] = {
     "beat-98k": lambda pool: beat(pool, "98k"),
     "corners": corners,
     "vocabularies": vocabularies,
-    "final": final,
 }
 
 if __name__ == "__main__":
