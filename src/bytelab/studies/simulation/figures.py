@@ -149,6 +149,7 @@ def _recipes(table: pd.DataFrame) -> Figure:
     rows = table.sort_values(["order", "level"], kind="stable")
     rows = rows.assign(estimate=rows.paid, low=rows.paid_low, high=rows.paid_high)
     _arm_forest(axes, rows, rows.arm + ", " + rows.parameters.map(rounded) + ", " + rows.training)
+    axes.locator_params(axis="x", nbins=5)
     axes.set_xlabel(EFFECT)
     return figure
 
