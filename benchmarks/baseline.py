@@ -118,7 +118,7 @@ def loss_of(keys: Keys, seed: int) -> float:
             with torch.no_grad():
                 prepare(trainer)
         list(trainer.steps())
-        losses = trainer.evaluate(load_source(spec, store, "tune"), spec.curve.eval_bytes, trainer.learner.lasting)
+        losses = trainer.evaluate(trainer.tune, spec.curve.eval_bytes, trainer.learner.lasting)
         write_json(kept, {"loss": losses.raw_bpb})
     return read_note(kept)["loss"]
 
