@@ -75,6 +75,12 @@ def test_no_study_lacks_a_record():
     assert [each.path for study in studies for each in read_results(layout, study) if each.record is None] == []
 
 
+def test_the_opening_cautions_first_about_the_main_result():
+    first, second, *_ = json.loads(Layout(REFERENCE).summary("simulation").read_text())["notes"]
+    assert "98k parameters" in first and "loses to counting" in first
+    assert "under the recipe “plain”" in second
+
+
 def test_they_are_small_and_hold_no_corpus_text():
     manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     shown = [path for path in REFERENCE.rglob("*.svg") if str(path.relative_to(ROOT)) in manual]

@@ -1,10 +1,17 @@
 """What figures draw, read back from their artists."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 
+from bytelab.config.loading import load_config
 from bytelab.plot import ladders
+from bytelab.plot.style import colour
+from bytelab.report.csv_files import read_own_table
+from bytelab.studies.catalog import study_named
 from bytelab.studies.scaling.figures import PLOTS
 
 
@@ -42,7 +49,31 @@ def test_a_ladder_shows_the_arms_that_climb_it_and_its_legend_fits():
     table = pd.DataFrame(rows, columns=["arm", "flops"]).assign(
         effect=0.0, effect_low=-1.0, effect_high=1.0, is_forecast=False
     )
-    figure = ladders.PLOTS["ladder"].draw(table)
+    figure = ladders.plots(colour)["ladder"].draw(table)
     (legend,) = figure.legends
     assert [text.get_text() for text in legend.texts] == names
     assert 0 <= legend.get_window_extent().x0 < legend.get_window_extent().x1 <= figure.bbox.width
+
+
+def drawn_upper_rungs(name):
+    folder = Path(__file__).parents[2] / "results/upper_rungs/simulation"
+    plots = study_named("simulation", load_config(folder / "config.json")).plots()
+    return plots[name].draw(read_own_table(folder / f"tables/{name}.csv")).axes[0]
+
+
+def colours_by_label(forest):
+    labels = [label.get_text() for label in forest.get_yticklabels()]
+    return dict(zip(labels, map(to_hex, forest.collections[1].get_facecolors()), strict=True))
+
+
+@pytest.mark.parametrize("arm", ["subwords", "ngrams", "pooling"])
+def test_an_arm_of_the_simulation_keeps_its_colour_in_the_shared_figures(arm):
+    own = colours_by_label(drawn_upper_rungs("effects"))[arm]
+    (line,) = (line for line in drawn_upper_rungs("ladder").lines if line.get_label() == arm)
+    assert to_hex(line.get_color()) == own
+    assert colours_by_label(drawn_upper_rungs("evaluation"))[f"{arm}, novels-en (790k)"] == own
+
+
+def test_a_rung_is_labelled_with_its_size():
+    labels = colours_by_label(drawn_upper_rungs("evaluation"))
+    assert {"ngrams, novels-en@level-1 (98k)", "ngrams, novels-en@level-3 (1.5M)"} <= set(labels)

@@ -271,7 +271,7 @@ def test_another_recipe_has_a_placebo_of_its_own():
     claims = findings.claims
     assert [claim for claim in claims if claim.verdict != SUPPORTED] == [named(claims, "pooling gives a gain under")]
     (note,) = (note for note in findings.notes if "baseline is not sound" in note)
-    assert note.startswith(f"Under muon, the placebo “{KEPT}”") and "by 0.06" in note
+    assert note.startswith(f"The placebo “{KEPT}”") and "under the recipe “muon” lowers its loss by 0.06" in note
 
 
 def test_the_opening_names_every_effect_that_only_lacks_a_verdict():

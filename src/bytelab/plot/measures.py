@@ -1,12 +1,14 @@
 """Figures of arms' effects on the measures of their models, for any study."""
 
 import textwrap
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bytelab.plot.style import Plot, colour, forest, panels
+from bytelab.plot.style import Colours, Plot, colour, forest, panels
+from bytelab.stats.rounding import rounded
 
 
 def columns_between(table: pd.DataFrame, before: str, after: str) -> list[str]:
@@ -20,25 +22,25 @@ def describe(row: pd.Series, keys: list[str]) -> str:
 
 def _named(table: pd.DataFrame) -> pd.DataFrame:
     keys = [key for key in columns_between(table, "high", "seeds") if table[key].nunique() > 1]
+    if "block" in keys and table.baseline_parameters.nunique() > 1:  # a rung's name does not tell its size
+        table = table.assign(block=table.block + " (" + table.baseline_parameters.map(rounded) + ")")
     names = [describe(row, keys) + (" (the same run)" if row.same_run else "") for _, row in table.iterrows()]
     return table.assign(shown=names)
 
 
-def draw_effects(table: pd.DataFrame) -> Figure:
+def draw_effects(table: pd.DataFrame, colours: Colours = colour) -> Figure:
     table, arms = _named(table), list(table.arm.unique())
     every = table.drop_duplicates("shown").set_index("shown").arm
+    shades = [colours(arms.index(arm) + 1) for arm in every]
     figure, axes = panels(table.measure.nunique(), height=0.9 + 0.24 * len(every), sharey=True)
     for panel, (measure, rows) in zip(axes, table.groupby("measure", sort=False), strict=True):
-        forest(
-            panel, rows.set_index("shown").reindex(every.index), every.index, [colour(arms.index(a) + 1) for a in every]
-        )
+        forest(panel, rows.set_index("shown").reindex(every.index), every.index, shades)
         is_loss = measure == "bpb" or rows.text_low.notna().any() or str(measure).startswith("robustness.")
         which = "the baseline is" if rows.at_chance.all() else "some baselines are"
         mark = f"\n({which} at chance)" if rows.at_chance.any() else ""
         mark += "\n(too few seeds for intervals)" if rows.low.isna().all() and not rows.same_run.all() else ""
         panel.set(title=("test text" if measure == "bpb" else str(measure)) + mark)
         panel.set_xlabel("change from the baseline" + ("\n(bits per byte)" if is_loss else ""))
-        panel.locator_params(axis="x", nbins=4)
     return figure
 
 
@@ -65,15 +67,16 @@ def _breakdown(table: pd.DataFrame) -> Figure:
     return figure
 
 
-PLOTS = {
-    "evaluation": Plot(
-        draw_effects,
-        "Each arm less its baseline on each measure, with the 95% interval over paired seeds. The baseline is the byte "
-        "model, or BPE among tokenizers, or else the first arm. For a task, the measure is its accuracy.",
-    ),
-    "breakdown": Plot(
-        _breakdown,
-        "Where each arm gains (blue) or loses (red), in thousandths of a bit per byte. The cells of a row add up to "
-        "the arm's whole effect in each panel. Bold ones have a 95% interval that excludes zero.",
-    ),
-}
+def plots(colours: Colours) -> dict[str, Plot]:
+    return {
+        "evaluation": Plot(
+            partial(draw_effects, colours=colours),
+            "Each arm less its baseline on each measure, with the 95% interval over paired seeds. The baseline is the "
+            "byte model, or BPE among tokenizers, or else the first arm. For a task, the measure is its accuracy.",
+        ),
+        "breakdown": Plot(
+            _breakdown,
+            "Where each arm gains (blue) or loses (red), in thousandths of a bit per byte. The cells of a row add up "
+            "to the arm's whole effect in each panel. Bold ones have a 95% interval that excludes zero.",
+        ),
+    }

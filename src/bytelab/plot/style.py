@@ -19,6 +19,7 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8
 INK, GREY = "#111111", "#8a8a8a"
 _MARKERS = "osD^vP<X>"
 WIDTH_INCHES = 8.0
+Colours = Callable[[int], str]  # of an arm by its place in the study, where the baseline is first
 _BUILDERS = ("bpe", "optimal", "unigram", "sage", "wordpiece", "greedtok", "entropy")
 _STYLE: dict[Any, Any] = {
     "axes.titlesize": 9,
@@ -123,6 +124,7 @@ def forest(axes: Axes, rows: pd.DataFrame, labels: Iterable[str], colours: Itera
     axes.scatter(rows.estimate, y, c=colours, s=22, zorder=3)
     axes.set_yticks(y, list(labels))
     axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.locator_params(axis="x", nbins=5)  # long labels leave the axis narrow
 
 
 def legend(figure: Figure, columns: int = 5, order: Iterable[str] = ()) -> None:

@@ -112,7 +112,8 @@ def in_all(claims: Mapping[str, Claim], what: str) -> Claim:
 def _numbers(claim: Claim) -> str:
     if math.isnan(claim.estimate):
         return NOT_MEASURED
-    return f"{claim.estimate:+.3f}" + ("" if math.isnan(claim.low) else f" ({claim.low:+.3f} to {claim.high:+.3f})")
+    interval = "" if math.isnan(claim.low) else f" ({claim.low:+.3f} to {claim.high:+.3f})"
+    return f"{claim.estimate:+.3f}{interval}".replace("-", "−")
 
 
 def within(claim: str, paper: str, found: Estimate, low: float = -math.inf, high: float = math.inf) -> Claim:

@@ -5,6 +5,16 @@ import math
 from bytelab.stats.claims import Estimate
 
 
+def rounded(value: float) -> str:
+    """Two digits and a prefix: 55k, 1.7B."""
+    if math.isnan(value):
+        return "?"
+    for size, prefix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return f"{float(f'{value / size:.2g}'):g}{prefix}"
+    return f"{value:.0f}"
+
+
 def plain(value: float) -> str:
     """A number without an interval, to four digits."""
     if not math.isfinite(value):

@@ -81,9 +81,11 @@ class BuiltIn:
         return findings
 
     def plots(self) -> "Mapping[str, Plot]":
-        from bytelab.plot import ladders, measures, tuning
+        from bytelab.plot import ladders, measures, style, tuning
 
-        return ladders.PLOTS | self._module("figures").PLOTS | measures.PLOTS | tuning.PLOTS
+        figures = self._module("figures")
+        colours = getattr(figures, "arm_colour", style.colour)
+        return ladders.plots(colours) | figures.PLOTS | measures.plots(colours) | tuning.PLOTS
 
     def sources(self) -> list[Path]:
         return sorted(_FOLDER.glob(f"{self._package}/*.py"))

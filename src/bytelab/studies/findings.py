@@ -10,6 +10,7 @@ import pandas as pd
 from bytelab.config.identity import R
 from bytelab.config.records import CorpusRecord, Record, RunRecord, TrialRecord
 from bytelab.stats.claims import Claim
+from bytelab.stats.rounding import rounded
 from bytelab.studies.labels import Labels, Role
 
 _RUN_FACTS = (
@@ -141,16 +142,6 @@ def common_notes(results: list[Result], own: Sequence[str] = ()) -> list[str]:
 def training_bytes(results: list[Result], corpus: str) -> float:
     found = (record for labels, record in built(results, Role.CORPUS, CorpusRecord) if labels.corpus == corpus)
     return next((record["splits"]["train"]["bytes"] for record in found), math.nan)
-
-
-def rounded(value: float) -> str:
-    """Two digits and a prefix: 55k, 1.7B."""
-    if math.isnan(value):
-        return "?"
-    for size, prefix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if value >= size:
-            return f"{float(f'{value / size:.2g}'):g}{prefix}"
-    return f"{value:.0f}"
 
 
 def span(values: pd.Series) -> str:

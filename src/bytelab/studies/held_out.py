@@ -11,8 +11,8 @@ import pandas as pd
 from bytelab.config.records import CorpusRecord, PassageBits
 from bytelab.stats.claims import Claim, Estimate, not_measured
 from bytelab.stats.effects import judge, mean_effect, mean_over_sources, paired_effects
-from bytelab.stats.rounding import with_interval
-from bytelab.studies.findings import Result, built, rounded
+from bytelab.stats.rounding import rounded, with_interval
+from bytelab.studies.findings import Result, built
 from bytelab.studies.labels import Role
 from bytelab.studies.leakage import MAX_LEAKED_SHARE
 from bytelab.studies.planning import MIN_STEPS

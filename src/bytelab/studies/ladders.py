@@ -8,8 +8,9 @@ import pandas as pd
 
 from bytelab.stats import forecasts
 from bytelab.stats.ladders import MIN_RUNGS, Ladder, agreement
+from bytelab.stats.rounding import rounded
 from bytelab.studies.design.settings import Repeats
-from bytelab.studies.findings import Findings, Result, rounded
+from bytelab.studies.findings import Findings, Result
 from bytelab.studies.labels import Role
 from bytelab.studies.measured import by_point, loss_rows
 from bytelab.studies.wording import at_equal, listed, quoted

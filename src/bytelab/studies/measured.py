@@ -69,7 +69,7 @@ def _against(baseline: str, rows: pd.DataFrame, held_out: HeldOut | None, margin
     table = compare(rows.assign(bpb=rows.value), baseline, "bpb", held_out, margin).rename(columns={"bpb": "mean"})
     own = rows[rows.arm == baseline]
     table = table.assign(baseline=baseline, baseline_mean=own.value.mean(), at_chance=_is_at_chance(own))
-    return table.rename_axis("arm").reset_index()
+    return table.assign(baseline_parameters=own.parameters.max()).rename_axis("arm").reset_index()
 
 
 def effects_table(

@@ -9,8 +9,8 @@ import pandas as pd
 from bytelab.config.records import CorpusRecord, RunRecord
 from bytelab.config.schema import Config
 from bytelab.stats.claims import CONTRADICTED, INCONCLUSIVE, PAPER, SUPPORTED, Claim, Estimate
-from bytelab.stats.rounding import with_interval
-from bytelab.studies.findings import Result, built, rounded, span
+from bytelab.stats.rounding import rounded, with_interval
+from bytelab.studies.findings import Result, built, span
 from bytelab.studies.held_out import HeldOut
 from bytelab.studies.labels import COMPARED, Role
 

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from bytelab.plot.measures import columns_between
+from bytelab.stats.rounding import rounded
 from bytelab.studies.evaluating import LOSS
-from bytelab.studies.findings import Findings, rounded
+from bytelab.studies.findings import Findings
 from bytelab.studies.labels import PLACEBO
 from bytelab.studies.wording import at_equal, effect_sentence, is_shown, listed, obstacle, quoted
 

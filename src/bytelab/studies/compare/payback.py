@@ -7,9 +7,10 @@ import pandas as pd
 
 from bytelab.config.records import MeasureRecord, RunRecord
 from bytelab.stats.effects import mean_effect
+from bytelab.stats.rounding import rounded
 from bytelab.studies.compare.settings import Settings
 from bytelab.studies.evaluating import LOSS
-from bytelab.studies.findings import Findings, Result, built, rounded
+from bytelab.studies.findings import Findings, Result, built
 from bytelab.studies.labels import Role
 from bytelab.studies.measured import by_point, measure_rows
 from bytelab.studies.planning import point_name

@@ -5,7 +5,8 @@ import pandas as pd
 from bytelab.config.records import ScoreRecord
 from bytelab.config.schema import Config
 from bytelab.stats.effects import slope_over_groups
-from bytelab.studies.findings import Findings, Result, built, rounded, runs_table, training_bytes
+from bytelab.stats.rounding import rounded
+from bytelab.studies.findings import Findings, Result, built, runs_table, training_bytes
 from bytelab.studies.held_out import HeldOut
 from bytelab.studies.inference.claims import paper_claims, renyi_claim
 from bytelab.studies.inference.settings import Settings

@@ -9,7 +9,8 @@ from bytelab.config.records import CompressionRecord, VocabularyRecord
 from bytelab.config.schema import Config
 from bytelab.intrinsic.resampling import ratio, weights, widened
 from bytelab.stats.claims import Estimate
-from bytelab.studies.findings import Findings, Result, built, rounded, runs_table, training_bytes
+from bytelab.stats.rounding import rounded
+from bytelab.studies.findings import Findings, Result, built, runs_table, training_bytes
 from bytelab.studies.held_out import HeldOut, compare
 from bytelab.studies.labels import Role
 from bytelab.studies.optimal.claims import compression_claims, model_claim

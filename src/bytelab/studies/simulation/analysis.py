@@ -8,9 +8,9 @@ import pandas as pd
 from bytelab.config.records import SampleRecord
 from bytelab.config.schema import Config
 from bytelab.stats.effects import factorial_effects
-from bytelab.stats.rounding import decimals, to_decimals
+from bytelab.stats.rounding import decimals, rounded, to_decimals
 from bytelab.studies.design.parts import PLACEBOS
-from bytelab.studies.findings import Findings, Result, built, rounded
+from bytelab.studies.findings import Findings, Result, built
 from bytelab.studies.held_out import by_seed
 from bytelab.studies.labels import Role
 from bytelab.studies.planning import point_name
@@ -110,16 +110,25 @@ def _counting_notes(counting: pd.DataFrame) -> list[str]:
     ]
 
 
-def _placebo_notes(study: Comparisons, summary: pd.DataFrame) -> list[str]:
-    rows = [("The", "the", row) for row in summary.itertuples()]
-    rows += [(f"Under {r.training}, the", "that", r) for r in study.recipes.itertuples() if r.training != USUAL]
+def _placebo_notes(study: Comparisons, effects: pd.DataFrame, where: str = "") -> list[str]:
+    """Of the placebos that gain, the one that gains most."""
+    gains = effects[effects.arm.isin(study.placebos.names) & (effects.high < 0)]
     return [
-        f"{lead} placebo “{row.arm}” tells the model nothing about the text, yet lowers its loss by "
-        f"{quoted(row, 'bits per byte', -1)}. So {whose} baseline is not sound, and no gain of that size gets a "
-        "verdict."
-        for lead, whose, row in rows
-        if row.arm in study.placebos.names and row.high < 0
+        f"The placebo “{row.arm}” tells the model nothing about the text, yet{where} lowers its loss by "
+        f"{quoted(row, 'bits per byte', -1)}. So {'that' if where else 'the'} baseline is not sound, and no gain of "
+        "that size over it gets a verdict."
+        for row in gains.sort_values("estimate").head(1).itertuples()
     ]
+
+
+def _cautions(study: Comparisons, summary: pd.DataFrame) -> list[str]:
+    """Those on the main result come first, since the report opens with the first few."""
+    counting = _counting_notes(study.counting)
+    notes = _placebo_notes(study, summary) + counting[:1]
+    for recipe, effects in study.recipes.groupby("training", sort=False) if len(study.recipes) else ():
+        if recipe != USUAL:
+            notes += _placebo_notes(study, effects, f" under the recipe “{recipe}”")
+    return notes + counting[1:]
 
 
 def _scale(study: Comparisons) -> str:
@@ -142,8 +151,7 @@ def analyse(results: list[Result], config: Config) -> Findings:
     at_home = every[every.corpus == settings.corpus]
     effects = at_home[at_home.level == 0]
     summary = _summary(study, effects)
-    notes = _placebo_notes(study, summary) + _counting_notes(study.counting)
-    findings = Findings(_scale(study), PAPER_SCALE, notes=notes)
+    findings = Findings(_scale(study), PAPER_SCALE, notes=_cautions(study, summary))
     findings.claims = [*claims.paper_claims(study), *claims.open_questions(study), *claims.hypotheses(study)]
 
     curves, counting = curves_table(results, main, ["arm", "order", "seed"]), study.counting

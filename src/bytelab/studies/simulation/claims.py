@@ -20,8 +20,8 @@ from bytelab.stats.claims import (
 )
 from bytelab.stats.effects import BETTER, NO_GAIN, SAME, WORSE
 from bytelab.stats.ladders import MIN_RUNGS
-from bytelab.stats.rounding import with_interval
-from bytelab.studies.findings import along, rounded
+from bytelab.stats.rounding import rounded, with_interval
+from bytelab.studies.findings import along
 from bytelab.studies.held_out import judge_arm, size_and_length
 from bytelab.studies.planning import point_name
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE

@@ -10,20 +10,20 @@ from matplotlib.figure import Figure
 from bytelab.plot.column import column_plot
 from bytelab.plot.pieces import draw_pieces
 from bytelab.plot.style import GREY, INK, Plot, colour, forest, intervals, legend, log_axis, panels
-from bytelab.studies.findings import rounded
+from bytelab.stats.rounding import rounded
 from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 from bytelab.studies.simulation.drawing import draw_interventions
 
 EFFECT = "change from the byte model (bits per byte)"
 
 
-def _colour(order: int) -> str:
+def arm_colour(order: int) -> str:
     return (INK, GREY)[int(order)] if order < 2 else colour(int(order) - 2)
 
 
 def _arm_forest(axes: Axes, rows: pd.DataFrame, names: pd.Series) -> None:
     labels = [f"{name} †" if leaks else name for name, leaks in zip(names, rows.leaks, strict=True)]
-    forest(axes, rows, labels, map(_colour, rows.order))
+    forest(axes, rows, labels, map(arm_colour, rows.order))
 
 
 def _forests(table: pd.DataFrame, by: str) -> Figure:
@@ -39,11 +39,10 @@ def _summary(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, height=0.9 + 0.27 * len(table))
     figure.set_figwidth(7)
     rows = table.sort_values("estimate", kind="stable").reset_index()
-    forest(axes, rows, rows.change, map(_colour, rows.order))
+    forest(axes, rows, rows.change, map(arm_colour, rows.order))
     if len(ahead := rows[rows.raw != rows.estimate]):
         label = "if the hints about later bytes were free"
         axes.scatter(ahead.raw, ahead.index, s=22, c="white", edgecolors=INK, linewidths=0.8, zorder=3, label=label)
-    axes.locator_params(axis="x", nbins=7)  # long labels leave the axis narrow
     axes.set_xlabel("change in a byte model's loss (bits per byte)\n← better          worse →")
     legend(figure)
     return figure
@@ -51,7 +50,7 @@ def _summary(table: pd.DataFrame) -> Figure:
 
 def _seeds(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, height=0.8 + 0.24 * table.arm.nunique())
-    colours = [_colour(order) for order in table.order]
+    colours = [arm_colour(order) for order in table.order]
     y = table.order + 0.5 * (table.seed.rank(method="dense") / (table.seed.nunique() + 1) - 0.5)
     axes.scatter(table.bpb, y, c=colours, s=14)
     axes.scatter(table.raw_bpb.where(table.raw_bpb != table.bpb), y, s=14, c="none", edgecolors=colours)
@@ -72,7 +71,7 @@ def _loss_curves(table: pd.DataFrame, x: str, label: str) -> Figure:
     for panel, arm in zip(axes, others, strict=True):
         for name in dict.fromkeys([BASELINE, ANCHOR, arm]):
             for _, run in table[table.arm == name].groupby("seed"):
-                style: dict[str, Any] = {"color": _colour(run.order.iloc[0]), "linewidth": 0.8}
+                style: dict[str, Any] = {"color": arm_colour(run.order.iloc[0]), "linewidth": 0.8}
                 panel.plot(run[x], run.raw_bpb, label=name if name != arm else None, **style)
                 panel.plot(run[x], run.bpb.where(run.bpb != run.raw_bpb), linestyle=":", **style)
         panel.set_title(arm, fontsize=8 if len(arm) < 24 else 6)
@@ -94,16 +93,12 @@ def _factorial(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def _against(axes: Axes, x: pd.Series, rows: pd.DataFrame) -> None:
-    colours = [_colour(order) for order in rows.order]
-    axes.axhline(0, color=INK, linewidth=0.8)
-    axes.vlines(x, rows.low, rows.high, colors=colours)
-    axes.scatter(x, rows.estimate, c=colours, s=20, zorder=3)
-
-
 def _dose(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1)
-    _against(axes, table.k, table)
+    colours = [arm_colour(order) for order in table.order]
+    axes.axhline(0, color=INK, linewidth=0.8)
+    axes.vlines(table.k, table.low, table.high, colors=colours)
+    axes.scatter(table.k, table.estimate, c=colours, s=20, zorder=3)
     for row in table.itertuples():  # arms may share a dose
         axes.annotate(row.arm, (row.k, row.estimate), (6, 0), textcoords="offset points", va="center")
     axes.margins(x=0.2)
@@ -117,18 +112,6 @@ def _source(table: pd.DataFrame) -> Figure:
     rows = table.sort_values(["form", "order"])
     _arm_forest(axes, rows, rows.form + ": " + rows.source)
     axes.set_xlabel(EFFECT)
-    return figure
-
-
-def _scale(table: pd.DataFrame) -> Figure:
-    paid = table[table.measure == "paid"]
-    figure, axes = panels(paid.arm.nunique(), height=2.1, sharex=True)
-    for panel, (arm, rows) in zip(axes, paid.groupby("arm", sort=False), strict=True):
-        _against(panel, rows.trunk_flops, rows)
-        panel.set_title(arm)
-    log_axis(axes[0], "x")
-    figure.supxlabel("trunk FLOPs", size="medium")
-    figure.supylabel("effect (bits per byte)", size="medium")
     return figure
 
 
@@ -149,7 +132,6 @@ def _recipes(table: pd.DataFrame) -> Figure:
     rows = table.sort_values(["order", "level"], kind="stable")
     rows = rows.assign(estimate=rows.paid, low=rows.paid_low, high=rows.paid_high)
     _arm_forest(axes, rows, rows.arm + ", " + rows.parameters.map(rounded) + ", " + rows.training)
-    axes.locator_params(axis="x", nbins=5)
     axes.set_xlabel(EFFECT)
     return figure
 
@@ -191,7 +173,6 @@ PLOTS = {
     "languages": Plot(
         lambda table: _forests(table[table.measure == "paid"], "corpus"), "Paid effects by corpus, with 95% intervals."
     ),
-    "scale": Plot(_scale, "Paid effects against compute, with 95% intervals."),
     "paper": column_plot(
         EFFECT,
         "What each supposed benefit of subwords does for a byte model, with 95% intervals over seeds. Left of zero is "
