@@ -1,11 +1,14 @@
 """What the display says of a config while it runs."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from bytelab.config.loading import load_config
+from bytelab.config.loading import from_mapping, load_config
 from bytelab.files import write_json
 from bytelab.pipeline.progress import Watcher
 from bytelab.pipeline.project import Project
+from bytelab.pipeline.workflow import Workflow
 from bytelab.train import PROGRESS
 
 
@@ -21,7 +24,8 @@ def test_it_counts_only_what_was_asked_for(here):
     assert 0 < one.seconds_left < study.seconds_left / 5 and study.seconds_left < 0.9 * whole.seconds_left
 
 
-def test_the_steps_before_a_resume_count_as_done_but_not_towards_the_pace(here):
+def test_the_steps_before_a_resume_count_as_done_but_not_towards_the_pace(here, monkeypatch):
+    monkeypatch.setattr("bytelab.pipeline.duration.usable_cores", lambda: 1)  # so the time left is the work left
     project, asked = Project(load_config("quick")), ["results/quick/simulation/models/pooling/seed-0"]
     (run,) = (spec for spec in project.plan().asked_for(asked) if spec.kind == "run")
 
@@ -38,3 +42,27 @@ def test_the_steps_before_a_resume_count_as_done_but_not_towards_the_pace(here):
     assert none == 0 < some and resumed == pytest.approx(fresh, rel=0.01)
     assert after_a_day(0, 90)[1] < 0.95 * fresh
     assert after_a_day(90, 50)[1] == pytest.approx(fresh, rel=0.01)
+
+
+def uneven_config(**keys):
+    arms = {"short": {"steps": 20_000}, "long": {"steps": 2_000_000}, "middle": {"steps": 100_000}}
+    return from_mapping({"name": "a", "studies": {"compare": {"arms": arms, "learning_rate": 0.01, **keys}}})
+
+
+def test_runs_start_seed_by_seed_and_a_seeds_longest_first(here):
+    nothing_forced = SimpleNamespace(forceall=False, forcerun=[], forcetargets=False)
+    workflow = Workflow(uneven_config(seeds=[0, 1]), lambda: nothing_forced, False, None)
+    names = [f"compare/models/{arm}/seed-{seed}" for seed in (0, 1) for arm in ("long", "middle", "short")]
+    jobs = map(workflow.jobs.due, names)
+    priorities = [workflow.priority(SimpleNamespace(specs=job.specs, job=job.name)) for job in jobs]
+    assert priorities == sorted(set(priorities), reverse=True)
+
+
+def test_more_cores_do_not_shorten_the_time_left_of_one_long_run(here, monkeypatch):
+    def left_on(cores):
+        monkeypatch.setattr("bytelab.pipeline.duration.usable_cores", lambda: cores)
+        watcher = Watcher(Project(uneven_config(seeds=[0])), [])
+        monkeypatch.setattr("time.time", lambda: watcher.started)
+        return watcher.progress().seconds_left
+
+    assert left_on(16) == pytest.approx(left_on(2))

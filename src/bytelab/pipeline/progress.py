@@ -89,7 +89,8 @@ class Watcher:
                 runs = [spec.id in self._done for spec in own if spec.kind == "run"]
                 share = sum(seconds[s.id] * shares.get(s.id, 0) for s in own) / sum(seconds[s.id] for s in own)
                 studies.append(StudyProgress(study, len(runs), sum(runs), share))
-        left = sum(seconds[each] * (1 - shares.get(each, 0)) for each in specs)
+        each_left = [seconds[each] * (1 - shares.get(each, 0)) for each in specs]
+        left = max(sum(each_left), self._durations.workers * max(each_left, default=0))  # a run has one worker
         done = sum(seconds[each] * (share - self._before[each]) for each, share in shares.items())
         pace = (time.time() - self.started + TRUST_SECONDS / self._durations.workers) / (done + TRUST_SECONDS)
         return Overview(studies, active, failed, left * pace + self._durations.reporting_seconds)

@@ -79,8 +79,11 @@ class Workflow:
         return self.jobs.content(Job(wildcards.specs, wildcards.job))
 
     def priority(self, wildcards: Wildcards) -> int:
-        """Runs go seed by seed, so that an early stop leaves a comparison."""
-        return 0 if self.is_on_a_node else -self.jobs.seed_number(wildcards.job)
+        """Runs go seed by seed, so that an early stop leaves a comparison. A seed's longest go first, or they would
+        end alone."""
+        if self.is_on_a_node:
+            return 0
+        return self.job(wildcards)["seconds"].bit_length() - 64 * self.jobs.seed_number(wildcards.job)
 
     def specs_text(self, wildcards: Wildcards, output: Any) -> str:
         return "" if self.is_on_a_node else json.dumps(self.jobs.group(wildcards.specs))
