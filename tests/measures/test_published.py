@@ -132,3 +132,10 @@ def test_a_tokenizer_that_loses_text_is_refused_with_what_it_loses(theirs, tmp_p
     for score in (model.bits, model.bits_per_byte):
         with pytest.raises(UserError, match="loses 'K'"):
             score(["Kuba"])
+
+
+def test_without_transformers_nothing_is_downloaded(monkeypatch):
+    monkeypatch.setattr(published, "find_spec", lambda name: None)
+    monkeypatch.setattr("bytelab.measures.loading.model_folder", pytest.fail)
+    with pytest.raises(UserError, match="install transformers"):
+        load_model("openai-community/gpt2")

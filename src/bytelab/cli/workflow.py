@@ -64,6 +64,7 @@ def plan(source: Source = "quick", as_json: AsJson = False) -> None:
     from bytelab.config.loading import load_config
     from bytelab.pipeline.pricing import cost_plan
     from bytelab.pipeline.project import Project
+    from bytelab.studies.wording import counted
 
     costs = cost_plan(Project(load_config(source)))
     if as_json:
@@ -81,7 +82,8 @@ def plan(source: Source = "quick", as_json: AsJson = False) -> None:
         longest, largest, memory = (costs[key] for key in ("longest_job", "largest_request", "most_memory"))
         if costs["gpu_hours"]:
             print(f"GPU time: about {costs['gpu_hours']:,.1f} hours of an H100")
-            print(f"largest request: {largest['gpus']} GPUs on {largest['nodes']} nodes, for {largest['name']}")
+            gpus, nodes = counted(largest["gpus"], "GPU"), counted(largest["nodes"], "node")
+            print(f"largest request: {gpus} on {nodes}, for {largest['name']}")
         print(f"longest job: up to {duration(3600 * longest['hours'])}, for {longest['name']}")
         print(f"most memory on a node: {size(1e6 * memory['memory_mb'])}, for {memory['name']}")
     for warning in costs["warnings"]:

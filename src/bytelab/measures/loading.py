@@ -11,7 +11,7 @@ from bytelab.errors import UserError
 from bytelab.files import sha256_of
 from bytelab.measures.entries import finished_run, is_published
 from bytelab.measures.model import Model
-from bytelab.measures.published import PublishedModel
+from bytelab.measures.published import PublishedModel, require_transformers
 from bytelab.measures.scorer import Scorer
 
 
@@ -72,6 +72,7 @@ def load_model(
     The window and whether it slides are by default the model's own.
     """
     if is_published(path):
+        require_transformers(str(path))  # before a download of gigabytes
         return PublishedModel(model_folder(str(path)), str(path), device, context_bytes, sliding is not False)
     store, run = finished_run(Path(path))
     if sliding is not None:

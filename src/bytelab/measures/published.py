@@ -35,10 +35,14 @@ UNSTATED_POSITIONS = 2048  # as in lm-evaluation-harness
 _NAMING_CODE = ("auto_map", "implementation", "transformers_weights", "quantization_config")
 
 
+def require_transformers(name: str) -> None:
+    if not find_spec("transformers"):
+        raise UserError(f"To load {name} as a published model, install transformers: `pip install transformers`.")
+
+
 def _causal_model(folder: Path, name: str) -> Any:
     """Only the library's own classes are used, whatever the config names."""
-    if not find_spec("transformers"):
-        raise UserError(f"To load {name}, install transformers: `pip install transformers`.")
+    require_transformers(name)
     from safetensors import SafetensorError
     from transformers import CONFIG_MAPPING, MODEL_FOR_CAUSAL_LM_MAPPING
 
