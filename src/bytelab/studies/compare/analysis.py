@@ -19,7 +19,7 @@ from bytelab.studies.labels import BEFORE, COMPARED, PLACEBO, Role
 from bytelab.studies.measured import add_measures, block_keys, by_point, effects_table, loss_rows, measure_rows
 from bytelab.studies.planning import point_name
 from bytelab.studies.tables import curves_table, pieces_rows
-from bytelab.studies.wording import quoted
+from bytelab.studies.wording import counted, quoted
 
 EQUAL_WITHIN = 0.01
 PAPER_ROWS = 20
@@ -136,7 +136,7 @@ def analyse(results: list[Result], settings: Settings, config: Config) -> Findin
     effects = gated(effects_table(every, list(settings.grid), settings.baseline_arm, results, config), runs, settings)
     held_out = HeldOut.of(results, settings.corpus, config.training.eval_bytes)
     equal = (settings.equal or "flops and equal bytes").replace("flops", "FLOPs")
-    scale = f"{span(runs.parameters)} parameters, equal {equal}, {len(settings.seeds)} seeds, {held_out}"
+    scale = f"{span(runs.parameters)} parameters, equal {equal}, {counted(len(settings.seeds), 'seed')}, {held_out}"
     findings = Findings(scale, "", claims=hypotheses(effects, runs, settings, config.margin))
     findings.notes, findings.details = _unequal(arms, settings) + _notes(effects, settings), _what_was_set(settings)
     first = runs[runs.block == runs.block.iloc[0]] if "block" in settings.grid and not has_grid else runs

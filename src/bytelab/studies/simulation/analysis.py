@@ -19,7 +19,7 @@ from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 from bytelab.studies.simulation.effects import MEASURES, USUAL, Comparisons
 from bytelab.studies.simulation.forms import CHANGES
 from bytelab.studies.tables import curves_table, pieces_rows
-from bytelab.studies.wording import quoted
+from bytelab.studies.wording import counted, quoted
 
 PAPER_SCALE = "1.7B parameters, 100k steps (60 bytes per parameter), one run per arm"
 
@@ -139,7 +139,7 @@ def _scale(study: Comparisons) -> str:
         return "no finished byte model"
     return (
         f"{rounded(size)} parameters, {baseline.steps.max():,.0f} steps ({rounded(read / size)} bytes per parameter), "
-        f"{len(baseline)} seeds, {study.held_out[study.settings.corpus]}"
+        f"{counted(len(baseline), 'seed')}, {study.held_out[study.settings.corpus]}"
     )
 
 
@@ -156,13 +156,13 @@ def analyse(results: list[Result], config: Config) -> Findings:
 
     curves, counting = curves_table(results, main, ["arm", "order", "seed"]), study.counting
     counting = counting[counting.corpus == settings.corpus] if len(counting) else counting
-    counted = counting[counting.level == 0].counting_bpb.max() if len(counting) else np.nan
+    counting_bpb = counting[counting.level == 0].counting_bpb.max() if len(counting) else np.nan
     findings.tables = {
         "summary": summary,
         "interventions": _interventions(main),
         "ranking": _ranking(effects, main),
         "effects": effects,
-        "seeds": main[["arm", "order", "seed", "status", "raw_bpb", "bpb"]].assign(counting_bpb=counted),
+        "seeds": main[["arm", "order", "seed", "status", "raw_bpb", "bpb"]].assign(counting_bpb=counting_bpb),
         "counting": counting,
         "recipes": study.recipes,
         "paper_arms": pd.DataFrame(study.paper_arms.items(), columns=["form", "arm"]),
