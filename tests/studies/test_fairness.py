@@ -140,6 +140,17 @@ def test_two_like_effects_are_not_said_to_differ_because_one_is_less_precise():
     assert sentence.endswith("The two agree, but only one is shown: at equal bytes, it may be zero.")
 
 
+def test_an_arm_that_differs_under_neither_kind_of_equal_is_not_said_to_differ():
+    (sentence,) = findings_of("compare", {"arms": ARMS}, planted({})).answer
+    assert "is not shown to differ" in sentence and "at equal FLOPs" in sentence and "at equal bytes" in sentence
+
+
+@pytest.mark.parametrize("settings", [{"seeds": [0]}, {"seeds": [0, 1]}, {"seeds": [0], "equal": "flops"}])
+def test_the_opening_says_once_that_too_few_seeds_leave_a_large_effect_without_a_verdict(settings):
+    (sentence,) = findings_of("compare", {"arms": ARMS} | settings, planted({"bpe": -0.3})).answer
+    assert sentence.endswith("no verdict: an interval needs 3 paired seeds.") and sentence.count("seeds") == 1
+
+
 @pytest.mark.parametrize(("constant", "verdict"), [(0.01, SUPPORTED), (-0.02, SUPPORTED), (-0.06, INCONCLUSIVE)])
 def test_an_intervention_of_the_users_must_beat_a_constant_input(constant, verdict):
     arms = {"bytes": {}, "mine": {str(ROOT / "examples/byte_dropout.py"): {}}}

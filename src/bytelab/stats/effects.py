@@ -99,7 +99,7 @@ def judge(claim: str, paper: str, effect: pd.Series, expected: str, margin: floa
     holds, fails = _outcome(effect.low, effect.high, expected, margin)
     found = decide(claim, paper, Estimate(effect.estimate, effect.low, effect.high), holds, fails, effect.detectable)
     if effect.seeds < MIN_SEEDS:
-        return found.unless(f"{effect.seeds:.0f} paired seeds finished, and an interval needs {MIN_SEEDS}")
+        return found.unless(f"an interval needs {MIN_SEEDS} paired seeds, and {effect.seeds:.0f} finished")
     if not (holds or fails):
         return found
     is_directed = expected in (BETTER, WORSE)

@@ -9,6 +9,7 @@ import pandas as pd
 from bytelab.config.records import CorpusRecord, RunRecord
 from bytelab.config.schema import Config
 from bytelab.stats.claims import CONTRADICTED, INCONCLUSIVE, PAPER, SUPPORTED, Claim, Estimate
+from bytelab.stats.effects import MIN_SEEDS
 from bytelab.stats.rounding import rounded, with_interval
 from bytelab.studies.findings import Result, built, span
 from bytelab.studies.held_out import HeldOut
@@ -52,6 +53,8 @@ def at_equal(row: pd.Series) -> str:
 
 def obstacle(effect: Any) -> str:
     """Why a row of effects gets no verdict, other than that its interval over seeds holds zero."""
+    if math.isnan(effect.low) and not math.isnan(effect.estimate):
+        return effect.shortfall or f"an interval needs {MIN_SEEDS} paired seeds"
     if effect.shortfall or not effect.low * effect.high > 0:
         return effect.shortfall
     if effect.text_low * effect.text_high <= 0:
