@@ -57,7 +57,7 @@ def test_rounding_moves_an_end_by_little_and_never_onto_zero():
         ({"significant": False, "high": 0.01}, "is not shown to differ"),
         (
             {"significant": False, "p_holm": 0.08},
-            "no verdict: after Holm's correction for the number of arms, p is 0.08",
+            "no verdict: after Holm's correction for the number of tests, p is 0.08",
         ),
         ({"text_high": 0.1}, "no verdict: over source documents the interval is -0.3 to 0.1"),
         ({"shortfall": "2 of its runs diverged"}, "this is no verdict: 2 of its runs diverged"),

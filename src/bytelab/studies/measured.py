@@ -72,45 +72,51 @@ def _against(baseline: str, rows: pd.DataFrame, held_out: HeldOut | None, margin
     return table.assign(baseline_parameters=own.parameters.max()).rename_axis("arm").reset_index()
 
 
+def _is_part(effects: pd.DataFrame) -> pd.Series:
+    return effects.measure.str.startswith(f"{BREAKDOWN}.")
+
+
+def _corrected(table: pd.DataFrame, margin: float) -> pd.DataFrame:
+    """Adds Holm's correction over all arms and points, and the seeds that an open effect needs under it.
+
+    The loss is one family, its parts are another, and all further measures a third, since the report picks among
+    them. The placebo is apart, and so are equal FLOPs and equal bytes, since a verdict needs both.
+    """
+    is_in_bits, tested = table.pop("is_in_bits"), table[~table.same_run]
+    apart = [tested.measure == LOSS, _is_part(tested), tested.arm == PLACEBO]
+    families = tested.groupby([*apart, tested.equal] if "equal" in tested else apart).p
+    table["p_holm"], tests = families.transform(holm), families.transform("size")
+    table["significant"] = table.p_holm < ALPHA
+    # The margin is in bits per byte, so it says nothing about another kind of measure.
+    table["equivalent"] &= is_in_bits
+    is_open = ~(table.significant | table.equivalent | _is_part(table))
+    wanted = table.estimate.abs().clip(lower=margin * is_in_bits)
+    table["needs_more_text"] = is_open & ((table.text_high - table.text_low) / 2 >= wanted)
+    table["seeds_needed_for"] = wanted.where(is_open & ~table.needs_more_text & (table.shortfall == ""))
+    table["seeds_needed"] = [
+        seeds_needed(row.seeds_needed_for, row.standard_error * row.seeds**0.5, row.seeds, tests.get(row.Index, 1))
+        for row in table.itertuples()
+    ]
+    return table
+
+
 def effects_table(
     every: pd.DataFrame, keys: Sequence[str], baseline: str | None, results: list[Result], config: Config
 ) -> pd.DataFrame:
-    """Arms are compared within each value of `keys`, with `baseline` if it is there and otherwise with the first.
-
-    Holm's correction holds within a measure, over all arms and points. It leaves out the placebo, and takes equal
-    FLOPs and equal bytes apart, since a verdict needs both.
-    """
-    tables, first = [], ["arm", "measure", "estimate", "low", "high", *keys]
+    """Arms are compared within each value of `keys`, with `baseline` if it is there and otherwise with the first."""
+    points, first = [], ["arm", "measure", "estimate", "low", "high", *keys]
     for measure, own in every.groupby("measure", sort=False):
         texts = {name: HeldOut.of(results, name, config.training.eval_bytes) for name in own.corpus.dropna().unique()}
-        points = []
         for point, rows in by_point(own, keys):
             if rows.arm.nunique() > 1:
                 base = baseline if baseline and baseline in set(rows.arm) else rows.arm.iloc[0]
-                points.append(
-                    _against(base, rows, texts.get(rows.corpus.iloc[0]), config.margin).assign(measure=measure, **point)
-                )
-        if not points:
-            continue
-        table = pd.concat(points, ignore_index=True)
-        tested = table[~table.same_run]
-        families = tested.groupby([tested.arm == PLACEBO, tested.get("equal", tested.measure)]).p
-        table["p_holm"], tests = families.transform(holm), max(families.size(), default=1)
-        table["significant"] = table.p_holm < ALPHA
-        # The margin is in bits per byte, so it says nothing about another kind of measure.
-        table["equivalent"] &= bool(texts)
-        is_open = ~(table.significant | table.equivalent) & (not str(measure).startswith(f"{BREAKDOWN}."))
-        wanted = table.estimate.abs().clip(lower=config.margin if texts else 0)
-        table["needs_more_text"] = is_open & ((table.text_high - table.text_low) / 2 >= wanted)
-        table["seeds_needed_for"] = wanted.where(is_open & ~table.needs_more_text & (table.shortfall == ""))
-        table["seeds_needed"] = [
-            seeds_needed(row.seeds_needed_for, row.standard_error * row.seeds**0.5, row.seeds, tests)
-            for row in table.itertuples()
-        ]
-        tables.append(table)
-    if not tables:
+                effects = _against(base, rows, texts.get(rows.corpus.iloc[0]), config.margin)
+                points.append(effects.assign(measure=measure, is_in_bits=bool(texts), **point))
+    if not points:
         return pd.DataFrame(columns=first)
-    table = pd.concat(tables, ignore_index=True)
+    table = pd.concat(points, ignore_index=True)
+    is_lacking = _is_part(table) & table.estimate.isna()  # as a subword model lacks parts by place
+    table = _corrected(table[~is_lacking].reset_index(drop=True), config.margin)
     return table[[*first, *(name for name in table if name not in first)]]
 
 
@@ -118,8 +124,8 @@ def add_measures(
     findings: Findings, every: pd.DataFrame, effects: pd.DataFrame, keys: Sequence[str], name: str
 ) -> None:
     """The effects go into the table of that name, but those on parts of the loss into their own."""
-    is_part = effects.measure.str.startswith(f"{BREAKDOWN}.") if len(effects) else np.zeros(0, bool)
-    findings.tables |= {name: effects[~is_part], BREAKDOWN: effects[is_part & effects.estimate.notna()]}
+    is_part = _is_part(effects) if len(effects) else np.zeros(0, bool)
+    findings.tables |= {name: effects[~is_part], BREAKDOWN: effects[is_part]}
     measured = every[every.measure != LOSS]
     columns = ["arm", *keys, "seed", "run", "measure", "value", "items", "chance", "longer_than_context"]
     findings.tables["measures"] = measured[[column for column in columns if column in measured]]

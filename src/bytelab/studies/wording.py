@@ -60,7 +60,7 @@ def obstacle(effect: Any) -> str:
     if effect.text_low * effect.text_high <= 0:
         ends = f"{effect.text_low:.2g} to {effect.text_high:.2g}"
         return f"over source documents the interval is {ends}, so it takes more test text"
-    return "" if effect.significant else f"after Holm's correction for the number of arms, p is {effect.p_holm:.2g}"
+    return "" if effect.significant else f"after Holm's correction for the number of tests, p is {effect.p_holm:.2g}"
 
 
 def is_shown(effect: Any) -> bool:
