@@ -1,11 +1,14 @@
 """What the display says of a config while it runs."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from samples import built, documents, write_jsonl
 
 from bytelab.config.loading import from_mapping, load_config
 from bytelab.files import write_json
+from bytelab.pipeline.pricing import cost_plan
 from bytelab.pipeline.progress import Watcher
 from bytelab.pipeline.project import Project
 from bytelab.pipeline.workflow import Workflow
@@ -66,3 +69,38 @@ def test_more_cores_do_not_shorten_the_time_left_of_one_long_run(here, monkeypat
         return watcher.progress().seconds_left
 
     assert left_on(16) == pytest.approx(left_on(2))
+
+
+@pytest.mark.parametrize(
+    ("count", "words", "reason"),
+    [
+        (1, 80_000, "this is from 1."),
+        (20, 4000, "source documents"),
+        (200, 60, "a verdict needs 20,000"),
+        (40, 2000, ""),
+    ],
+)
+def test_too_little_test_text_for_a_verdict_is_told_once_as_soon_as_the_corpus_is_built(here, count, words, reason):
+    write_jsonl(Path("text.jsonl"), documents(count, words=words))
+    config = {"name": "a", "corpora": {"mine": {"files": ["text.jsonl"], "language": "en"}}}
+    project = Project(from_mapping(config | {"studies": {"compare": {"corpus": "mine", "arms": {"bytes": {}}}}}))
+    watcher = Watcher(project, [])
+    assert watcher.new_warnings() == []
+    built(project.planner.corpora["mine"], project.store)
+    warnings = watcher.new_warnings()
+    assert [reason in each and each.startswith("corpora/mine: ") for each in warnings] == ([True] if reason else [])
+    assert watcher.new_warnings() == [] and set(warnings) <= set(cost_plan(project)["warnings"])
+
+
+def test_a_scaling_study_is_warned_of_its_main_language_alone(here):
+    corpora = {
+        name: {"files": [str(write_jsonl(Path(f"{name}.jsonl"), documents(seed=seed)))], "language": name}
+        for seed, name in enumerate(["en", "fr"])
+    }
+    scaling = {"corpus": "en", "languages": {"corpora": ["fr"]}}
+    project = Project(from_mapping({"name": "a", "corpora": corpora, "studies": {"scaling": scaling}}))
+    plan = project.plan()
+    for name in corpora:
+        built(project.planner.corpora[name], project.store)
+    assert {spec.corpus for spec in plan.uses if spec.kind == "run"} == {project.planner.corpora[n] for n in corpora}
+    assert [warning.partition(":")[0] for warning in plan.small_test_texts()] == ["corpora/en"]

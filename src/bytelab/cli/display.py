@@ -49,23 +49,27 @@ def line(progress: Overview) -> str:
     return " | ".join([f"{datetime.now():%H:%M:%S} {studies}", *active, _ending(progress)])
 
 
+def _look(watcher: Watcher) -> Overview:
+    for warning in watcher.new_warnings():
+        note(f"warning: {warning}")
+    return watcher.progress()
+
+
 def follow(project: Project, words: list[str], has_ended: Callable[[float], bool]) -> None:
     watcher, console = Watcher(project, words), Console(stderr=True)
     note(f"Building {project.layout.root}. Snakemake's log is {project.layout.snakemake_log}.")
     if not console.is_interactive:
         pause = float(FIRST_PAUSE_SECONDS)
-        note(line(watcher.progress()))
+        note(line(_look(watcher)))
         while not has_ended(pause):
-            note(line(watcher.progress()))
+            note(line(_look(watcher)))
             pause = min(1.2 * pause, LONGEST_PAUSE_SECONDS)
     else:
         with Live(console=console, auto_refresh=False, transient=True) as live:
             pause = 0
             while not has_ended(pause):
                 start = time.monotonic()
-                live.update(screen(watcher.progress()), refresh=True)
+                live.update(screen(_look(watcher)), refresh=True)
                 pause = max(1, 20 * (time.monotonic() - start))  # a large plan on a slow disk is read less often
-    counts = (
-        f"{study.name} {study.runs_done:,} of {study.runs:,}" for study in watcher.progress().studies if study.runs
-    )
+    counts = (f"{study.name} {study.runs_done:,} of {study.runs:,}" for study in _look(watcher).studies if study.runs)
     note(f"Ended after {duration(time.time() - watcher.started)}. Runs done: {', '.join(counts) or 'none planned'}.")

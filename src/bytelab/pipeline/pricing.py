@@ -112,6 +112,6 @@ def cost_plan(project: Project) -> dict[str, Any]:
             for name, passes in epochs.items()
         ]
     totals = _totals(plan.uses, project, len(studies)) | _extremes(plan)
-    warnings += [*dict.fromkeys(project.planner.warnings), *_unread_text(plan)]
+    warnings += [*dict.fromkeys(project.planner.warnings), *plan.small_test_texts(), *_unread_text(plan)]
     warnings += [f"on a cluster: {each}" for each in job_obstacles(project, plan.names, plan.uses, on_cluster=True)]
     return {"name": project.config.name, **totals, "studies": studies, "warnings": warnings}

@@ -46,6 +46,7 @@ class Watcher:
         self.project, self.started, self._words = project, time.time(), words
         self._done: set[str] = set()
         self._before: dict[str, float] | None = None  # the share of each entry that an earlier command did
+        self._warned: set[str] = set()
         self._planned: list[float] = []
         self._durations = Durations(project)
         self._plan_again()
@@ -65,6 +66,12 @@ class Watcher:
         with suppress(OSError):
             return path.stat().st_mtime >= self.started - 2
         return False
+
+    def new_warnings(self) -> list[str]:
+        """Those that only a built corpus can give, each once."""
+        new = [each for each in self._plan.small_test_texts() if each not in self._warned]
+        self._warned.update(new)
+        return new
 
     def progress(self) -> Overview:
         self._follow_rounds()

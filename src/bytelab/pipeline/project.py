@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from bytelab.config.identity import Spec, closure
 from bytelab.config.schema import Config
-from bytelab.config.specs import WEIGHTS, MeasureSpec, RunSpec
+from bytelab.config.specs import WEIGHTS, CorpusSpec, MeasureSpec, RunSpec
 from bytelab.errors import UserError
 from bytelab.migration.stores import migrate
 from bytelab.pipeline.costs import Costs
@@ -18,7 +19,8 @@ from bytelab.pipeline.records import adopt
 from bytelab.pipeline.snapshot import snapshot
 from bytelab.shards import shards_of
 from bytelab.studies.catalog import study_named
-from bytelab.studies.labels import Labels, Role
+from bytelab.studies.enough_text import too_little
+from bytelab.studies.labels import COMPARED, Labels, Role
 from bytelab.studies.planning import Entry, Planner, Round
 from bytelab.studies.trials import with_trials
 
@@ -116,6 +118,31 @@ class Plan:
     @property
     def uses(self) -> list[Spec]:
         return list({spec.id: spec for plan in self.studies.values() for spec in plan.uses}.values())
+
+    @cached_property
+    def _judged_corpora(self) -> list[CorpusSpec]:
+        """Those whose test text decides claims about models. A scaling study's other languages are not among them."""
+        corpora = {}
+        for study, plan in self.studies.items():
+            main = getattr(self.project.config.settings_of(study), "corpus", None)
+            for _, entry in plan.entries:
+                if isinstance(entry.spec, RunSpec) and (entry.labels.role in COMPARED or entry.labels.corpus == main):
+                    corpora[entry.spec.corpus.id] = entry.spec.corpus
+        return list(corpora.values())
+
+    def small_test_texts(self) -> list[str]:
+        """A warning for each corpus that is built, and holds out too little for a verdict on its models."""
+        warnings = []
+        for corpus in self._judged_corpora:
+            record = self.project.store.record(corpus)
+            if not record or "origins" not in record:
+                continue
+            if reason := too_little(record["splits"]["test"]["bytes"], len(set(record["origins"]))):
+                warnings.append(
+                    f"{self.names.first[corpus.id]}: its models will get no verdict, since {reason}. By default, that "
+                    "takes a corpus of 40 documents and 400 kB. If each line is a document, set `documents: line`."
+                )
+        return warnings
 
     def asked_for(self, words: Sequence[str]) -> list[Spec]:
         """By these arguments of Snakemake's. Where they name rules, it is left open, and nothing is returned."""

@@ -12,13 +12,12 @@ from bytelab.config.records import CorpusRecord, PassageBits
 from bytelab.stats.claims import Claim, Estimate, not_measured
 from bytelab.stats.effects import judge, mean_effect, mean_over_sources, paired_effects
 from bytelab.stats.rounding import rounded, with_interval
+from bytelab.studies.enough_text import too_little
 from bytelab.studies.findings import Result, built
 from bytelab.studies.labels import Role
 from bytelab.studies.leakage import MAX_LEAKED_SHARE
 from bytelab.studies.planning import MIN_STEPS
 
-MIN_BYTES = 20_000
-MIN_DOCUMENTS = 10
 SAME_RUN = "it is the same run as the baseline"
 _NUMBERS = ["estimate", "low", "high", "p", "standard_error", "text_low", "text_high", "detectable"]
 _LOST = (("missing", "did not finish"), ("diverged", "diverged"))
@@ -63,13 +62,7 @@ class HeldOut:
         """Why this text can decide no claim, or nothing."""
         if self.leaked_share > MAX_LEAKED_SHARE:
             return f"{self.leaked_share:.0%} of the test text is also in the training text"
-        if self.size_bytes < MIN_BYTES:
-            return f"the test text has {self.size_bytes:,} bytes, and a verdict needs {MIN_BYTES:,}"
-        if self.origins is None:
-            return "the test text's source documents are not recorded; running the config again adds them"
-        if self.documents < MIN_DOCUMENTS:
-            return f"a verdict needs test text from {MIN_DOCUMENTS} source documents, and this is from {self.documents}"
-        return ""
+        return too_little(self.size_bytes, None if self.origins is None else self.documents)
 
     def difference(self, pairs: Iterable[tuple[str, str]], paid: bool) -> Estimate:
         """The mean over pairs of models of the first's loss less the second's, with an interval over documents."""
