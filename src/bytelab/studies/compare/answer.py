@@ -33,11 +33,11 @@ def _sentence(arm: str, rows: pd.DataFrame) -> str:
     if len(ways) == 1 and None not in ways:
         return f"{arm} has a {'lower' if factor < 0 else 'higher'} {what} than {baseline}, by {numbers}."
     reasons = {obstacle(row) for row in effects}
-    if ways == {None} and reasons == {""}:
+    if ways == {None} and len(reasons) == 1:
+        if reason := reasons.pop():
+            return f"{arm} differs in {what} from {baseline} by {numbers}. This is no verdict: {reason}."
         return f"{arm} is not shown to differ from {baseline}: the difference in {what} is {numbers}."
     doubts = "; ".join(f"{at_equal(row)}, {obstacle(row) or 'it may be zero'}" for row in effects if not is_shown(row))
-    if ways == {None} and len(reasons) == 1:
-        doubts = reasons.pop()
     end = "So the answer depends on which is held equal" if len(ways) > 1 else "This is no verdict"
     if len(ways) > 1 and any(rows.estimate.between(row.low, row.high).all() for row in effects):
         end = "The two agree, but only one is shown"  # and the other is merely less precise
