@@ -64,7 +64,7 @@ def plan(source: Source = "quick", as_json: AsJson = False) -> None:
     from bytelab.config.loading import load_config
     from bytelab.pipeline.pricing import cost_plan
     from bytelab.pipeline.project import Project
-    from bytelab.studies.wording import counted
+    from bytelab.stats.rounding import counted
 
     costs = cost_plan(Project(load_config(source)))
     if as_json:

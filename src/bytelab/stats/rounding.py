@@ -15,6 +15,10 @@ def rounded(value: float) -> str:
     return f"{value:.0f}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def plain(value: float) -> str:
     """A number without an interval, to four digits."""
     if not math.isfinite(value):

@@ -1,8 +1,9 @@
 """Tells the reader how a design's learning rates were chosen."""
 
+from bytelab.stats.rounding import counted
 from bytelab.studies.findings import Findings, Result, runs_table
 from bytelab.studies.labels import COMPARED, Role
-from bytelab.studies.wording import counted, listed
+from bytelab.studies.wording import listed
 
 
 def add_tuning(findings: Findings, results: list[Result]) -> None:

@@ -10,7 +10,7 @@ from bytelab.config.records import CorpusRecord, RunRecord
 from bytelab.config.schema import Config
 from bytelab.stats.claims import CONTRADICTED, INCONCLUSIVE, PAPER, SUPPORTED, Claim, Estimate
 from bytelab.stats.effects import MIN_SEEDS
-from bytelab.stats.rounding import rounded, with_interval
+from bytelab.stats.rounding import counted, rounded, with_interval
 from bytelab.studies.findings import Result, built, span
 from bytelab.studies.held_out import HeldOut
 from bytelab.studies.labels import COMPARED, Role
@@ -30,10 +30,6 @@ def _first_weights(spec: dict[str, Any]) -> str:
 def listed(items: Iterable[object]) -> str:
     *others, last = list(map(str, dict.fromkeys(items))) or [""]
     return f"{', '.join(others)} and {last}" if others else last
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def quoted(found: Any, unit: str = "", factor: float = 1) -> str:

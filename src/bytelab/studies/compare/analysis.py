@@ -7,6 +7,7 @@ import pandas as pd
 from bytelab.config.records import MeasureRecord
 from bytelab.config.schema import Config
 from bytelab.stats.effects import mean_effect
+from bytelab.stats.rounding import counted
 from bytelab.studies.compare.answer import places
 from bytelab.studies.compare.claims import gated, hypotheses
 from bytelab.studies.compare.languages import languages_table
@@ -19,7 +20,7 @@ from bytelab.studies.labels import BEFORE, COMPARED, PLACEBO, Role
 from bytelab.studies.measured import add_measures, block_keys, by_point, effects_table, loss_rows, measure_rows
 from bytelab.studies.planning import point_name
 from bytelab.studies.tables import curves_table, pieces_rows
-from bytelab.studies.wording import counted, quoted
+from bytelab.studies.wording import quoted
 
 EQUAL_WITHIN = 0.01
 PAPER_ROWS = 20

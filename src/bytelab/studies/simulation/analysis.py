@@ -8,7 +8,7 @@ import pandas as pd
 from bytelab.config.records import SampleRecord
 from bytelab.config.schema import Config
 from bytelab.stats.effects import factorial_effects
-from bytelab.stats.rounding import decimals, rounded, to_decimals
+from bytelab.stats.rounding import counted, decimals, rounded, to_decimals
 from bytelab.studies.design.parts import PLACEBOS
 from bytelab.studies.findings import Findings, Result, built
 from bytelab.studies.held_out import by_seed
@@ -19,7 +19,7 @@ from bytelab.studies.simulation.arms import ANCHOR, BASELINE
 from bytelab.studies.simulation.effects import MEASURES, USUAL, Comparisons
 from bytelab.studies.simulation.forms import CHANGES
 from bytelab.studies.tables import curves_table, pieces_rows
-from bytelab.studies.wording import counted, quoted
+from bytelab.studies.wording import quoted
 
 PAPER_SCALE = "1.7B parameters, 100k steps (60 bytes per parameter), one run per arm"
 
